@@ -1,0 +1,18 @@
+cmake_minimum_required(VERSION 3.22)
+# C is enabled because FindHDF5 needs it.
+project(lockstep VERSION 0.1.0 LANGUAGES C CXX)
+
+option(LOCKSTEP_TESTS "Build the tests" ON)
+option(LOCKSTEP_WERROR "Treat compiler warnings as errors" OFF)
+
+include(cmake/Toolchain.cmake)
+include(cmake/Dependencies.cmake)
+
+foreach(folder core anonymize schedulers mpi storage stages dashboards pipeline cli)
+  add_subdirectory(${folder})
+endforeach()
+
+if(LOCKSTEP_TESTS AND EXISTS ${PROJECT_SOURCE_DIR}/tests/CMakeLists.txt)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

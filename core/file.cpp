@@ -1,0 +1,98 @@
+#include "core/file.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdlib>
+#include <system_error>
+
+namespace lockstep {
+namespace {
+
+auto retry_interrupted(auto call) {
+  auto result = call();
+  while (result < 0 && errno == EINTR) result = call();
+  return result;
+}
+
+}  // namespace
+
+File::File(std::filesystem::path path, int flags) : path_(std::move(path)) {
+  descriptor_ = retry_interrupted([&] { return ::open(path_.c_str(), flags | O_CLOEXEC, 0666); });
+  if (descriptor_ < 0) fail("open");
+}
+
+File File::open(const std::filesystem::path& path) { return {path, O_RDONLY}; }
+File File::create(const std::filesystem::path& path) { return {path, O_WRONLY | O_CREAT | O_TRUNC}; }
+
+File::~File() {
+  if (descriptor_ >= 0) ::close(descriptor_);
+}
+
+size_t File::read(std::span<char> buffer) const {
+  size_t filled = 0;
+  while (filled < buffer.size()) {
+    const ssize_t count =
+        retry_interrupted([&] { return ::read(descriptor_, &buffer[filled], buffer.size() - filled); });
+    if (count < 0) fail("read");
+    if (count == 0) break;
+    filled += count;
+  }
+  return filled;
+}
+
+void File::write(std::string_view bytes) const {
+  while (!bytes.empty()) {
+    const ssize_t count = retry_interrupted([&] { return ::write(descriptor_, bytes.data(), bytes.size()); });
+    if (count < 0) fail("write");
+    bytes.remove_prefix(count);
+  }
+}
+
+void File::sync() const {
+  // EINVAL: some network file systems cannot sync a directory.
+  if (retry_interrupted([&] { return ::fsync(descriptor_); }) < 0 && errno != EINVAL) fail("write");
+}
+
+bool File::try_lock() const {
+  // Any other failure means a file system without locks, such as Lustre mounted without `flock`.
+  return retry_interrupted([&] { return ::flock(descriptor_, LOCK_EX | LOCK_NB); }) == 0 ||
+         errno != EWOULDBLOCK;
+}
+
+void File::fail(std::string_view action) const {
+  const int code = errno;
+  throw std::system_error(code, std::generic_category(), fmt::format("cannot {} {}", action, path_.string()));
+}
+
+std::string read_file(const std::filesystem::path& path, size_t limit) {
+  const File file = File::open(path);
+  std::string bytes(std::min<size_t>(limit, std::filesystem::file_size(path)), '\0');
+  bytes.resize(file.read(bytes));
+  return bytes;
+}
+
+void write_file(const std::filesystem::path& path, std::string_view bytes) {
+  const File file = File::create(path);
+  file.write(bytes);
+  file.sync();
+}
+
+TemporaryDirectory::TemporaryDirectory() {
+  std::string pattern = std::filesystem::temp_directory_path() / "lockstep-XXXXXX";
+  if (::mkdtemp(pattern.data()) == nullptr) {
+    throw std::system_error(errno, std::generic_category(), "cannot create " + pattern);
+  }
+  path_ = pattern;
+}
+
+TemporaryDirectory::~TemporaryDirectory() {
+  std::error_code ignored;
+  std::filesystem::remove_all(path_, ignored);
+}
+
+}  // namespace lockstep

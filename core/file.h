@@ -1,0 +1,58 @@
+#pragma once
+
+#include <filesystem>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace lockstep {
+
+// An open file or directory. Interrupted calls are retried here; other failures throw std::system_error.
+class File {
+ public:
+  static File open(const std::filesystem::path& path);
+  // Opens for writing, and creates or empties.
+  static File create(const std::filesystem::path& path);
+
+  File(File&& other) noexcept
+      : descriptor_(std::exchange(other.descriptor_, -1)), path_(std::move(other.path_)) {}
+  File& operator=(File&&) = delete;
+  ~File();
+
+  // Fills `buffer` unless the file ends first. Returns the number of bytes read.
+  [[nodiscard]] size_t read(std::span<char> buffer) const;
+  void write(std::string_view bytes) const;
+  void sync() const;
+  // False if another process holds the lock. The lock goes when the file closes or its holder dies.
+  [[nodiscard]] bool try_lock() const;
+
+ private:
+  File(std::filesystem::path path, int flags);
+  [[noreturn]] void fail(std::string_view action) const;
+
+  int descriptor_ = -1;
+  std::filesystem::path path_;
+};
+
+// The first `limit` bytes, or all if there are fewer.
+std::string read_file(const std::filesystem::path& path, size_t limit);
+
+// Returns once the bytes are on disk.
+void write_file(const std::filesystem::path& path, std::string_view bytes);
+
+// A new private directory under $TMPDIR, removed with its content.
+class TemporaryDirectory {
+ public:
+  TemporaryDirectory();
+  TemporaryDirectory(const TemporaryDirectory&) = delete;
+  TemporaryDirectory& operator=(const TemporaryDirectory&) = delete;
+  ~TemporaryDirectory();
+
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+
+ private:
+  std::filesystem::path path_;
+};
+
+}  // namespace lockstep

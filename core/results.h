@@ -1,0 +1,219 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/card.h"
+#include "core/communication.h"
+#include "core/error.h"
+#include "core/units.h"
+
+// What the pipeline finds: the content of results.h5, from which every other output is made. Each field is
+// described in docs/results-format.md. Nothing in a RunResult depends on the clock, the output path, the
+// cache, or the number of processes and threads.
+namespace lockstep {
+
+enum class Status : uint8_t { kOk, kPartial, kFailed };
+constexpr auto spellings(Status) { return spelled("ok", "partial", "failed"); }
+
+enum class Verdict : uint8_t { kHealthy, kDegraded, kHung, kUnknown };
+constexpr auto spellings(Verdict) { return spelled("healthy", "degraded", "hung", "unknown"); }
+
+enum class FindingKind : uint8_t { kSlowRank, kSlowCollective };
+constexpr auto spellings(FindingKind) { return spelled("slow_rank", "slow_collective"); }
+
+enum class Cause : uint8_t { kCompute, kData, kPause, kHost, kNetwork, kUnknown };
+constexpr auto spellings(Cause) { return spelled("compute", "data", "pause", "host", "network", "unknown"); }
+
+enum class Layer : uint8_t { kApplication, kHost, kDevice, kLibrary, kNetwork };
+constexpr auto spellings(Layer) { return spelled("application", "host", "device", "library", "network"); }
+
+struct Finding {
+  FindingKind kind = FindingKind::kSlowRank;
+  Cause cause = Cause::kUnknown;
+  Layer layer = Layer::kNetwork;
+  RankSet ranks;  // the culprits, never their victims
+  std::vector<std::string> hosts;
+  double confidence = 0;
+  Nanos lost{};  // summed over the ranks that lost it
+  std::string summary;
+  std::string next_step;
+  std::string evidence;  // a JSON object
+
+  void serialize(auto& archive) {
+    archive(kind, cause, layer, ranks, hosts, confidence, lost, summary, next_step, evidence);
+  }
+};
+
+enum class Better : uint8_t { kLower, kHigher };
+constexpr auto spellings(Better) { return spelled("lower", "higher"); }
+
+struct MetricInfo {
+  std::string name;
+  int32_t version = 1;
+  std::string label;
+  std::string unit;
+  Better better = Better::kLower;
+  std::string category;
+  std::string description;
+};
+
+struct MetricValue {
+  std::string name;
+  int32_t version = 1;
+  std::string unit;
+  std::optional<double> value;
+  int32_t ranks = 0;   // how many the value covers
+  std::string reason;  // why there is no value, or why it leaves ranks out
+
+  void serialize(auto& archive) { archive(name, version, unit, value, ranks, reason); }
+};
+
+struct RankMetric {
+  TraceRank rank;
+  std::string name;
+  double value = 0;
+
+  void serialize(auto& archive) { archive(rank, name, value); }
+};
+
+struct InputRow {
+  std::string file;
+  TraceRank rank;
+  std::string digest;
+  int64_t events = 0;
+  int64_t dropped_events = 0;
+
+  void serialize(auto& archive) { archive(file, rank, digest, events, dropped_events); }
+};
+
+struct RankRow {
+  TraceRank rank;
+  std::string host;
+  Nanos clock_offset{};  // how far its clock is ahead, at its first call
+  double clock_drift = 0;
+  Nanos clock_error{};
+  int64_t calls = 0;
+  int64_t matched_calls = 0;
+  Nanos wait{};
+  Nanos transfer{};
+  Nanos blame{};                  // others' waiting that began with this rank's own work
+  std::optional<double> anomaly;  // own work over that of its peers, minus one
+
+  void serialize(auto& archive) {
+    archive(rank, host, clock_offset, clock_drift, clock_error, calls, matched_calls, wait, transfer, blame,
+            anomaly);
+  }
+};
+
+// Where one rank's time went in one step. The six parts add up to `duration`.
+struct StepRow {
+  TraceRank rank;
+  StepId step;
+  Nanos start{};
+  Nanos duration{};
+  Nanos compute{};
+  Nanos loading{};
+  Nanos idle{};
+  Nanos wait{};
+  Nanos transfer{};
+  Nanos other_communication{};
+
+  [[nodiscard]] Nanos own_work() const { return compute + loading + idle; }
+  void serialize(auto& archive) {
+    archive(rank, step, start, duration, compute, loading, idle, wait, transfer, other_communication);
+  }
+};
+
+struct GroupRow {
+  GroupKey key;
+  Group group;
+  bool inferred = false;  // the calls did not name it
+
+  void serialize(auto& archive) { archive(key, group, inferred); }
+};
+
+enum class MatchBasis : uint8_t { kSequence, kOrderInStep, kOrderInCapture };
+constexpr auto spellings(MatchBasis) { return spelled("sequence", "order_in_step", "order_in_capture"); }
+
+struct CollectiveRow {
+  CollectiveKey key;
+  GroupKey group;
+  StepId step;
+  Op op = Op::kOther;
+  MatchBasis basis = MatchBasis::kOrderInStep;
+  ByteCount size = kUnknownSize;
+  int32_t ranks = 0;  // the members whose call was found
+  TraceRank last_rank;
+  Nanos start{};  // of the first member
+  Nanos start_spread{};
+  Nanos end_spread{};
+  Nanos transfer{};  // the members' median
+  Nanos wait{};      // the members' sum
+
+  void serialize(auto& archive) {
+    archive(key, group, step, op, basis, size, ranks, last_rank, start, start_spread, end_spread, transfer,
+            wait);
+  }
+};
+
+// How much of the run the verdict rests on.
+struct Coverage {
+  int64_t steps = 0;
+  int64_t calls = 0;  // collective calls, summed over ranks
+  int64_t matched_calls = 0;
+  int64_t point_to_point_calls = 0;
+  int64_t collectives = 0;
+  Nanos clock_error{};
+  Nanos exposed_wait{};
+  Nanos unexplained_wait{};
+
+  void serialize(auto& archive) {
+    archive(steps, calls, matched_calls, point_to_point_calls, collectives, clock_error, exposed_wait,
+            unexplained_wait);
+  }
+};
+
+struct RunResult {
+  std::string name;
+  uint64_t fingerprint = 0;  // of its traces' events; recognises a run that was renamed
+  Status status = Status::kFailed;
+  Verdict verdict = Verdict::kUnknown;
+  std::string verdict_reason;  // why it is unknown
+  int32_t ranks_read = 0;
+  int32_t world_size = 0;
+  std::string device;
+  Nanos captured_at{};  // since the Unix epoch; the origin of every other time in the run
+  Coverage coverage;
+  Card card;
+  std::vector<MetricValue> metrics;
+  std::vector<Finding> findings;
+  std::vector<Problem> problems;
+  std::vector<InputRow> inputs;
+  std::vector<RankRow> ranks;
+  std::vector<RankMetric> rank_metrics;
+  std::vector<StepRow> steps;
+  std::vector<GroupRow> groups;
+  std::vector<CollectiveRow> collectives;
+
+  void serialize(auto& archive) {
+    archive(name, fingerprint, status, verdict, verdict_reason, ranks_read, world_size, device, captured_at,
+            coverage, card, metrics, findings, problems, inputs, ranks, rank_metrics, steps, groups,
+            collectives);
+  }
+};
+
+struct Results {
+  std::vector<MetricInfo> metric_info;
+  std::vector<RunResult> runs;  // sorted by name
+};
+
+// What one invocation did, as opposed to what it found.
+struct Work {
+  int64_t files_parsed = 0;
+  int64_t files_cached = 0;
+  Nanos finished_at{};  // since the Unix epoch
+};
+
+}  // namespace lockstep
