@@ -1,0 +1,3 @@
+lockstep_library(anonymize
+  SOURCES policy.cpp scrubber.cpp
+  PUBLIC lockstep::core)

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <string_view>
+
+namespace lockstep::anonymize {
+
+// Removes people from free text: e-mail addresses, logins in URLs, the directories of absolute paths, and
+// the user names that it has been told or has found in home directories.
+//
+// Every site lays out its homes differently (/global/homes/a/alice, /lustre/users/alice), so no directory is
+// trusted: an absolute path keeps only its last component.
+class Scrubber {
+ public:
+  void add_user(std::string_view name);
+  // Notes the user names in any home directories and addresses that `text` mentions.
+  void learn_from(std::string_view text);
+
+  [[nodiscard]] std::string scrub(std::string_view text) const;
+  // For kernel names, in which a word that equals a user's name is a coincidence.
+  [[nodiscard]] static std::string scrub_paths_and_addresses(std::string_view text);
+
+ private:
+  std::set<std::string, std::less<>> users_;  // in lower case
+};
+
+}  // namespace lockstep::anonymize
