@@ -1,0 +1,3 @@
+lockstep_library(schedulers
+  SOURCES work_queue.cpp
+  PUBLIC lockstep::core)
