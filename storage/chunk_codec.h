@@ -1,0 +1,12 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+namespace lockstep::storage {
+
+// What HDF5's shuffle and deflate filters would make of `elements`, padded with zeros to `chunk_rows`. Doing
+// it ourselves keeps the work out of HDF5's global lock, and ISA-L is several times as fast as zlib.
+std::string encode_chunk(std::span<const std::byte> elements, size_t width, size_t chunk_rows);
+
+}  // namespace lockstep::storage

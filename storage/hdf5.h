@@ -1,0 +1,91 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "core/error.h"
+#include "core/trace.h"
+
+// The little of HDF5 that Lockstep uses: groups, attributes and one-dimensional datasets. Any thread may
+// call these; they take turns inside the library.
+namespace lockstep::storage {
+
+class StorageError : public Error {
+ public:
+  using Error::Error;
+};
+
+// Owns one HDF5 identifier of any type.
+class Handle {
+ public:
+  explicit Handle(int64_t id) : id_(id) {}
+  Handle(Handle&& other) noexcept : id_(other.release()) {}
+  Handle& operator=(Handle&&) = delete;
+  ~Handle();
+
+  [[nodiscard]] int64_t id() const { return id_; }
+  int64_t release() { return std::exchange(id_, -1); }
+
+ private:
+  int64_t id_;
+};
+
+struct ElementType {
+  enum Class : uint8_t { kSigned, kUnsigned, kFloat, kWord };  // a word is text padded with NUL
+  Class type_class = kSigned;
+  size_t width = 0;  // in bytes
+};
+
+// A group.
+class Node {
+ public:
+  static constexpr size_t kChunkRows = EventSink::kChunkRows;
+
+  explicit Node(Handle handle) : handle_(std::move(handle)) {}
+
+  [[nodiscard]] bool has(const std::string& name) const;
+  // Creates it if need be.
+  [[nodiscard]] Node make_group(const std::string& name) const;
+  [[nodiscard]] Node group(const std::string& name) const;
+
+  // `object` is a member's name, or "." for this group.
+  void set_attribute(const std::string& object, const std::string& name, std::string_view text) const;
+  void set_attribute(const std::string& object, const std::string& name, int64_t number) const;
+  [[nodiscard]] int64_t integer_attribute(const std::string& name) const;
+
+  // Adds to a dataset, which can go on growing only while its length is a multiple of kChunkRows. Returns
+  // whether this call created it.
+  [[nodiscard]] bool append(const std::string& name, ElementType type,
+                            std::span<const std::byte> elements) const;
+  [[nodiscard]] std::vector<std::byte> read(const std::string& name, ElementType type) const;
+
+  // Variable-length UTF-8.
+  void write_texts(const std::string& name, std::span<const std::string> texts) const;
+  [[nodiscard]] std::vector<std::string> read_texts(const std::string& name) const;
+
+ private:
+  Handle handle_;
+};
+
+class Hdf5File {
+ public:
+  static Hdf5File create(const std::filesystem::path& path);
+  static Hdf5File open(const std::filesystem::path& path);
+
+  [[nodiscard]] Node root() const;
+  // Returns once everything is on disk. Every Node of the file must have gone.
+  void close_and_sync();
+
+ private:
+  Hdf5File(Handle handle, std::filesystem::path path) : handle_(std::move(handle)), path_(std::move(path)) {}
+
+  Handle handle_;
+  std::filesystem::path path_;
+};
+
+}  // namespace lockstep::storage

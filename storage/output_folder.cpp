@@ -1,0 +1,103 @@
+#include "storage/output_folder.h"
+
+#include <fmt/core.h>
+
+#include <array>
+
+#include "core/text.h"
+#include "storage/results_file.h"
+
+namespace lockstep::storage {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kGenerations = ".generations";
+constexpr std::string_view kCurrent = "current";
+constexpr std::array kOutputs{OutputFolder::kResults, OutputFolder::kReport, OutputFolder::kPrometheus,
+                              OutputFolder::kSite};
+
+std::vector<fs::path> entries_of(const fs::path& directory) {
+  return {fs::directory_iterator(directory), fs::directory_iterator()};
+}
+
+}  // namespace
+
+OutputFolder::OutputFolder(fs::path path) : path_(std::move(path)) {
+  try {
+    refuse_foreign_files();
+    fs::create_directories(path_ / kGenerations);
+    fs::create_directories(shard_directory(path_));
+    lock_.emplace(File::create(path_ / ".lock"));
+  } catch (const std::system_error& error) {
+    throw Error(fmt::format("cannot write to {}: {}. Give --out a folder that you can write to.",
+                            path_.string(), error.code().message()));
+  }
+  if (!lock_->try_lock()) {
+    throw Error(
+        fmt::format("another job is writing to {}. Wait for it, or choose another --out.", path_.string()));
+  }
+  for (const fs::path& shard : entries_of(shard_directory(path_))) {
+    if (shard.extension() == ".draft") fs::remove(shard);  // of a job that was killed
+  }
+}
+
+void OutputFolder::refuse_foreign_files() const {
+  const auto refuse_unless_ours = [this](std::string_view name, std::string_view target) {
+    const fs::path entry = path_ / name;
+    if (!fs::exists(fs::symlink_status(entry))) return;
+    if (fs::is_symlink(entry) && *fs::read_symlink(entry).begin() == target) return;
+    throw Error(
+        fmt::format("{} is in the way: it is not a link that Lockstep made. Move it, or choose another "
+                    "--out. (Copy an output "
+                    "folder with `cp -a` or `rsync -a`, which keep links.)",
+                    entry.string()));
+  };
+  for (const std::string_view name : kOutputs) refuse_unless_ours(name, kCurrent);
+  refuse_unless_ours(kCurrent, kGenerations);
+}
+
+bool OutputFolder::is_one(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_directory(path / kGenerations, ignored);
+}
+
+fs::path OutputFolder::shard_directory(const fs::path& folder) { return folder / "cache" / "shards"; }
+
+Results OutputFolder::stored_results() const {
+  return fs::is_symlink(path_ / kCurrent) ? read_results(path_ / kCurrent / kResults) : Results();
+}
+
+void OutputFolder::publish(const std::function<void(const fs::path&)>& write) const {
+  const std::vector<fs::path> earlier = entries_of(path_ / kGenerations);
+  int64_t latest = 0;
+  for (const fs::path& old : earlier)
+    latest = std::max(latest, parse_integer(old.filename().string()).value_or(0));
+  const fs::path generation = fs::path(kGenerations) / std::to_string(latest + 1);
+
+  std::error_code ignored;
+  fs::create_directory(path_ / generation);
+  try {
+    write(path_ / generation);
+  } catch (...) {
+    fs::remove_all(path_ / generation, ignored);
+    throw;
+  }
+  for (const fs::path& directory : {generation / kSite, generation, fs::path(kGenerations)}) {
+    File::open(path_ / directory).sync();
+  }
+
+  // On the first run these lead nowhere until the rename.
+  for (const std::string_view name : kOutputs) {
+    if (!fs::is_symlink(path_ / name)) fs::create_symlink(fs::path(kCurrent) / name, path_ / name);
+  }
+  const fs::path next = path_ / ".next";
+  fs::remove(next);
+  fs::create_symlink(generation, next);
+  fs::rename(next, path_ / kCurrent);
+  File::open(path_).sync();
+
+  for (const fs::path& old : earlier) fs::remove_all(old, ignored);
+}
+
+}  // namespace lockstep::storage

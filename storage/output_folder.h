@@ -1,0 +1,43 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <optional>
+
+#include "core/file.h"
+#include "core/results.h"
+
+namespace lockstep::storage {
+
+// The folder given as --out, held by one job at a time.
+//
+// The outputs must change together, and a rename can replace only one name. So each set is written to
+// `.generations/N/`, the link `current` is renamed onto it, and the names that users see are links through
+// `current`. Whenever the job dies, the folder shows either the old set or the new one.
+class OutputFolder {
+ public:
+  static constexpr std::string_view kResults = "results.h5";
+  static constexpr std::string_view kReport = "report.json";
+  static constexpr std::string_view kPrometheus = "metrics.prom";
+  static constexpr std::string_view kSite = "site";
+
+  // Creates the folder if need be, and locks it. Throws Error if that fails or would harm what is there.
+  explicit OutputFolder(std::filesystem::path path);
+
+  [[nodiscard]] static bool is_one(const std::filesystem::path& path);
+  [[nodiscard]] static std::filesystem::path shard_directory(const std::filesystem::path& folder);
+
+  // What the last job published, if anything.
+  [[nodiscard]] Results stored_results() const;
+
+  // Has `write` fill a new directory with the four outputs, on disk, and then makes them current.
+  void publish(const std::function<void(const std::filesystem::path&)>& write) const;
+
+ private:
+  void refuse_foreign_files() const;
+
+  std::filesystem::path path_;
+  std::optional<File> lock_;
+};
+
+}  // namespace lockstep::storage

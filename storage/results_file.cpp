@@ -1,0 +1,236 @@
+#include "storage/results_file.h"
+
+#include "storage/table.h"
+
+namespace lockstep::storage {
+namespace {
+
+constexpr auto kRunSchema = [](auto& column) {
+  column("name", &RunResult::name);
+  column("fingerprint", &RunResult::fingerprint);
+  column("status", &RunResult::status);
+  column("verdict", &RunResult::verdict);
+  column("verdict_reason", &RunResult::verdict_reason);
+  column("ranks_read", &RunResult::ranks_read);
+  column("world_size", &RunResult::world_size);
+  column("device", &RunResult::device);
+  column("captured_at", &RunResult::captured_at);
+  column("steps", &RunResult::coverage, &Coverage::steps);
+  column("calls", &RunResult::coverage, &Coverage::calls);
+  column("matched_calls", &RunResult::coverage, &Coverage::matched_calls);
+  column("point_to_point_calls", &RunResult::coverage, &Coverage::point_to_point_calls);
+  column("collectives", &RunResult::coverage, &Coverage::collectives);
+  column("clock_error", &RunResult::coverage, &Coverage::clock_error);
+  column("exposed_wait", &RunResult::coverage, &Coverage::exposed_wait);
+  column("unexplained_wait", &RunResult::coverage, &Coverage::unexplained_wait);
+};
+
+constexpr auto kMetricInfoSchema = [](auto& column) {
+  column("name", &MetricInfo::name);
+  column("version", &MetricInfo::version);
+  column("label", &MetricInfo::label);
+  column("unit", &MetricInfo::unit);
+  column("better", &MetricInfo::better);
+  column("category", &MetricInfo::category);
+  column("description", &MetricInfo::description);
+};
+
+// Calls `table(name, schema, members...)` for each list in a RunResult. The lists of all runs share a table,
+// with a `run` column, so that a thousand runs cost no more datasets than one.
+void for_each_table(auto table) {
+  table(
+      "metrics",
+      [](auto& column) {
+        column("name", &MetricValue::name);
+        column("version", &MetricValue::version);
+        column("unit", &MetricValue::unit);
+        column("value", &MetricValue::value);
+        column("ranks", &MetricValue::ranks);
+        column("reason", &MetricValue::reason);
+      },
+      &RunResult::metrics);
+  table(
+      "rank_metrics",
+      [](auto& column) {
+        column("rank", &RankMetric::rank);
+        column("name", &RankMetric::name);
+        column("value", &RankMetric::value);
+      },
+      &RunResult::rank_metrics);
+  table(
+      "findings",
+      [](auto& column) {
+        column("kind", &Finding::kind);
+        column("cause", &Finding::cause);
+        column("layer", &Finding::layer);
+        column("ranks", &Finding::ranks);
+        column("hosts", &Finding::hosts);
+        column("confidence", &Finding::confidence);
+        column("lost", &Finding::lost);
+        column("summary", &Finding::summary);
+        column("next_step", &Finding::next_step);
+        column("evidence", &Finding::evidence);
+      },
+      &RunResult::findings);
+  table(
+      "problems",
+      [](auto& column) {
+        column("file", &Problem::file);
+        column("message", &Problem::message);
+      },
+      &RunResult::problems);
+  table(
+      "cards",
+      [](auto& column) {
+        column("key", &CardField::key);
+        column("value", &CardField::value);
+      },
+      &RunResult::card, &Card::fields);
+  table(
+      "inputs",
+      [](auto& column) {
+        column("file", &InputRow::file);
+        column("rank", &InputRow::rank);
+        column("digest", &InputRow::digest);
+        column("events", &InputRow::events);
+        column("dropped_events", &InputRow::dropped_events);
+      },
+      &RunResult::inputs);
+  table(
+      "ranks",
+      [](auto& column) {
+        column("rank", &RankRow::rank);
+        column("host", &RankRow::host);
+        column("clock_offset", &RankRow::clock_offset);
+        column("clock_drift", &RankRow::clock_drift);
+        column("clock_error", &RankRow::clock_error);
+        column("calls", &RankRow::calls);
+        column("matched_calls", &RankRow::matched_calls);
+        column("wait", &RankRow::wait);
+        column("transfer", &RankRow::transfer);
+        column("blame", &RankRow::blame);
+        column("anomaly", &RankRow::anomaly);
+      },
+      &RunResult::ranks);
+  table(
+      "steps",
+      [](auto& column) {
+        column("rank", &StepRow::rank);
+        column("step", &StepRow::step, &StepId::number);
+        column("repeat", &StepRow::step, &StepId::repeat);
+        column("start", &StepRow::start);
+        column("duration", &StepRow::duration);
+        column("compute", &StepRow::compute);
+        column("loading", &StepRow::loading);
+        column("idle", &StepRow::idle);
+        column("wait", &StepRow::wait);
+        column("transfer", &StepRow::transfer);
+        column("other_communication", &StepRow::other_communication);
+      },
+      &RunResult::steps);
+  table(
+      "groups",
+      [](auto& column) {
+        column("group", &GroupRow::key);
+        column("name", &GroupRow::group, &Group::name);
+        column("description", &GroupRow::group, &Group::description);
+        column("members", &GroupRow::group, &Group::members);
+        column("size", &GroupRow::group, &Group::size);
+        column("backend", &GroupRow::group, &Group::backend);
+        column("inferred", &GroupRow::inferred);
+      },
+      &RunResult::groups);
+  table(
+      "collectives",
+      [](auto& column) {
+        column("key", &CollectiveRow::key);
+        column("group", &CollectiveRow::group);
+        column("step", &CollectiveRow::step, &StepId::number);
+        column("repeat", &CollectiveRow::step, &StepId::repeat);
+        column("op", &CollectiveRow::op);
+        column("matched_by", &CollectiveRow::basis);
+        column("size", &CollectiveRow::size);
+        column("ranks", &CollectiveRow::ranks);
+        column("last_rank", &CollectiveRow::last_rank);
+        column("start", &CollectiveRow::start);
+        column("start_spread", &CollectiveRow::start_spread);
+        column("end_spread", &CollectiveRow::end_spread);
+        column("transfer", &CollectiveRow::transfer);
+        column("wait", &CollectiveRow::wait);
+      },
+      &RunResult::collectives);
+}
+
+template <class... Members>
+using RowOf =
+    typename std::remove_cvref_t<decltype(field_of(std::declval<RunResult&>(), Members()...))>::value_type;
+
+void write_tables(const Node& root, const Results& results) {
+  root.set_attribute(".", "format", kResultsFormat);
+  write_table(root.make_group("runs"), std::span(results.runs), Texts::kStrings, kRunSchema);
+  write_table(root.make_group("metric_info"), std::span(results.metric_info), Texts::kStrings,
+              kMetricInfoSchema);
+
+  for_each_table([&](const std::string& name, auto schema, auto... members) {
+    std::vector<RowOf<decltype(members)...>> rows;
+    std::vector<int32_t> run_of_row;
+    for (size_t run = 0; run < results.runs.size(); ++run) {
+      append(rows, field_of(results.runs[run], members...));
+      run_of_row.resize(rows.size(), static_cast<int32_t>(run));
+    }
+    const Node table = root.make_group(name);
+    write_column(table, "run", run_of_row, Texts::kStrings);
+    write_table(table, std::span(std::as_const(rows)), Texts::kStrings, schema);
+  });
+  root.group("ranks").set_attribute("clock_drift", "unit", "s/s");
+}
+
+Results read_tables(const Node& root) {
+  Results results{
+      .metric_info = read_table<MetricInfo>(root.group("metric_info"), Texts::kStrings, kMetricInfoSchema),
+      .runs = read_table<RunResult>(root.group("runs"), Texts::kStrings, kRunSchema)};
+
+  for_each_table([&](const std::string& name, auto schema, auto... members) {
+    const Node table = root.group(name);
+    auto rows = read_table<RowOf<decltype(members)...>>(table, Texts::kStrings, schema);
+    const auto run_of_row = read_column<int32_t>(table, "run", Texts::kStrings);
+    for (size_t row = 0; row < rows.size(); ++row) {
+      if (row >= run_of_row.size() || static_cast<size_t>(run_of_row[row]) >= results.runs.size()) {
+        throw StorageError(fmt::format("table '{}' refers to a run that does not exist", name));
+      }
+      field_of(results.runs[run_of_row[row]], members...).push_back(std::move(rows[row]));
+    }
+  });
+  return results;
+}
+
+}  // namespace
+
+void write_results(const std::filesystem::path& path, const Results& results) {
+  try {
+    Hdf5File file = Hdf5File::create(path);
+    write_tables(file.root(), results);
+    file.close_and_sync();
+  } catch (const StorageError& error) {
+    throw Error(fmt::format("cannot write {}: {}. Make room there, or choose another --out.", path.string(),
+                            error.what()));
+  }
+}
+
+Results read_results(const std::filesystem::path& path) {
+  try {
+    const Hdf5File file = Hdf5File::open(path);
+    const Node root = file.root();
+    if (const int64_t format = root.integer_attribute("format"); format > kResultsFormat) {
+      throw Error(fmt::format("{} has format {}, and this version reads up to {}. Use a newer Lockstep.",
+                              path.string(), format, kResultsFormat));
+    }
+    return read_tables(root);
+  } catch (const StorageError& error) {
+    throw Error(
+        fmt::format("cannot read {}: {}. Restore it from a copy, or process the traces into a new folder.",
+                    path.string(), error.what()));
+  }
+}
+
+}  // namespace lockstep::storage
