@@ -1,0 +1,65 @@
+#include "stages/align/pair_fit.h"
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+
+#include "core/algorithms.h"
+#include "core/statistics.h"
+
+namespace lockstep::align {
+namespace {
+
+// NTP slews a clock by at most 500 ppm. A steeper trend is the job's doing.
+constexpr double kSteepestDrift = 1e-3;
+// One sighting in this many may be a wrong match without moving the bounds.
+constexpr size_t kSightingsPerOutlier = 20;
+
+std::vector<double> end_differences(std::span<const Sighting> sightings, double drift) {
+  return project(sightings, [drift](const Sighting& seen) {
+    return as_double(seen.second.end - seen.first.end) - (drift * as_double(seen.first.end));
+  });
+}
+
+// The slope between the medians of the first and last thirds, or 0 if noise could explain it.
+double significant_drift(std::span<const Sighting> in_order) {
+  const size_t third = in_order.size() / 3;
+  if (third < 3) return 0;
+  const auto middle_time = [](std::span<const Sighting> part) {
+    return median(project(part, [](const Sighting& seen) { return as_double(seen.first.end); }));
+  };
+  const double run = middle_time(in_order.last(third)) - middle_time(in_order.first(third));
+  const double rise =
+      median(end_differences(in_order.last(third), 0)) - median(end_differences(in_order.first(third), 0));
+  if (std::abs(rise) >= kSteepestDrift * run || std::abs(rise) <= as_double(kEndResolution)) return 0;
+
+  // The difference of two medians has a standard error of 1.8 sigma / sqrt(n); we ask for three of those.
+  const double noise = 5.4 * robust_sigma(end_differences(in_order, rise / run)) / std::sqrt(third);
+  return std::abs(rise) > noise ? rise / run : 0;
+}
+
+}  // namespace
+
+PairFit fit_pair(std::vector<Sighting> sightings) {
+  std::ranges::sort(sightings);
+  PairFit fit;
+  fit.line.drift = significant_drift(sightings);
+  const std::vector<double> differences = end_differences(sightings, fit.line.drift);
+  fit.line.offset_ns = median(differences);
+  fit.scatter = round_nanos(robust_sigma(differences));
+
+  std::vector<Nanos> floors;
+  std::vector<Nanos> ceilings;
+  for (const Sighting& seen : sightings) {
+    const Interval second = seen.second.shifted(-fit.line.at(seen.first.end));
+    floors.push_back(second.begin - seen.first.end);
+    ceilings.push_back(second.end - seen.first.begin);
+  }
+  std::ranges::sort(floors, std::greater());
+  std::ranges::sort(ceilings);
+  fit.lowest = floors[sightings.size() / kSightingsPerOutlier];
+  fit.highest = ceilings[sightings.size() / kSightingsPerOutlier];
+  return fit;
+}
+
+}  // namespace lockstep::align

@@ -1,0 +1,107 @@
+#include "stages/diagnose/accounting.h"
+
+#include <algorithm>
+#include <map>
+
+namespace lockstep::diagnose {
+
+Accounts::Accounts(const timeline::Timeline& timeline, std::span<const align::CallTiming> timings)
+    : timeline_(timeline), timings_(timings), claims_(timeline.calls.size()) {
+  std::vector<size_t> by_end;
+  for (size_t i = 0; i < timeline.calls.size(); ++i) {
+    if (timeline.calls[i].timed) by_end.push_back(i);
+  }
+  std::ranges::stable_sort(by_end, {}, [&](size_t i) { return timeline.calls[i].span.end; });
+
+  // Where calls overlap, the rank is held by the one that ends first.
+  std::vector<Interval> spans;
+  std::vector<Interval> waits;
+  std::vector<Interval> transfers;
+  Nanos previous_end = Nanos::min();
+  for (const size_t i : by_end) {
+    const Interval span = spans.emplace_back(timeline.calls[i].span);
+    const Interval claim = claims_[i] = {std::max(span.begin, previous_end), span.end};
+    previous_end = span.end;
+    const Nanos released = std::max(claim.begin, span.begin + timings[i].wait);
+    if (timings[i].matched()) waits.push_back({claim.begin, released});
+    if (timings[i].complete) transfers.push_back({released, claim.end});
+  }
+  blocked_ = IntervalSet(std::move(spans)).without(timeline.busy);
+  waiting_ = IntervalSet(std::move(waits)).without(timeline.busy);
+  transferring_ = IntervalSet(std::move(transfers)).without(timeline.busy);
+  // A device that has work queued does not notice the loader.
+  loading_ =
+      timeline.on_device ? timeline.loading.without(timeline.busy).without(blocked_) : timeline.loading;
+}
+
+Usage Accounts::usage_before(Nanos time) const {
+  const Nanos loading = loading_.length_before(time);
+  const Nanos free = time - loading - blocked_.length_before(time);
+  const Nanos compute = timeline_.on_device ? timeline_.busy.length_before(time) : free;
+  return {compute, loading, free - compute, waiting_.length_before(time), transferring_.length_before(time)};
+}
+
+StepRow Accounts::row_for(const timeline::Step& step) const {
+  const Usage used = usage_before(step.work.end) - usage_before(step.work.begin);
+  return {.rank = timeline_.rank,
+          .step = step.id,
+          .start = step.work.begin,
+          .duration = step.work.length(),
+          .compute = used.compute,
+          .loading = used.loading,
+          .idle = used.idle,
+          .wait = used.wait,
+          .transfer = used.transfer,
+          .other_communication = blocked_.length_within(step.work) - used.wait - used.transfer};
+}
+
+Visit Accounts::visit(size_t call) const {
+  const Interval span = timeline_.calls[call].span;
+  return {.timing = timings_[call],
+          .span = span,
+          .at_start = usage_before(span.begin),
+          .at_end = usage_before(span.end),
+          .exposed_wait = waiting_.length_within(claims_[call]),
+          .exposed_transfer = transferring_.length_within(claims_[call]),
+          .size = timeline_.calls[call].size,
+          .rank = timeline_.rank,
+          .op = timeline_.calls[call].op,
+          .blocking = timeline_.busy.length_within({span.end - 1ns, span.end}) == 0ns,
+          .trusted = timeline_.whole};
+}
+
+std::vector<Visit> Accounts::visits(StepId first, StepId last) const {
+  std::map<StepId, std::vector<size_t>> calls_by_step;
+  for (size_t i = 0; i < timings_.size(); ++i) {
+    if (timings_[i].matched() && timings_[i].step.valid()) calls_by_step[timings_[i].step].push_back(i);
+  }
+
+  std::vector<Visit> visits;
+  for (auto step = calls_by_step.lower_bound(first); step != calls_by_step.upper_bound(last); ++step) {
+    // A delay at the start of a step often began in the step before.
+    std::vector<size_t> calls = step->second;
+    if (step != calls_by_step.begin()) {
+      const std::vector<size_t>& before = std::prev(step)->second;
+      if (timeline_.calls[before.front()].capture == timeline_.calls[calls.front()].capture) {
+        calls.insert(calls.begin(), before.begin(), before.end());
+      }
+    }
+
+    Nanos origin = Nanos::max();
+    for (const size_t call : calls) {
+      visits.push_back(visit(call));
+      visits.back().task = step->first;
+      origin = std::min(origin, timeline_.calls[call].span.begin);
+    }
+    const auto after = std::ranges::upper_bound(timeline_.steps, origin, {},
+                                                [](const timeline::Step& own) { return own.work.begin; });
+    if (after != timeline_.steps.begin()) origin = std::prev(after)->work.begin;
+    visits.push_back({.span = {origin, origin},
+                      .at_end = usage_before(origin),
+                      .rank = timeline_.rank,
+                      .task = step->first});
+  }
+  return visits;
+}
+
+}  // namespace lockstep::diagnose

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "core/results.h"
+#include "stages/align/waits.h"
+#include "stages/timeline/timeline.h"
+
+// Splits one rank's time into parts that do not overlap. Communication counts only while it is *exposed*:
+// waiting that runs beside computation costs nothing.
+namespace lockstep::diagnose {
+
+// Time spent in each way, up to some moment. Only differences mean anything.
+struct Usage {
+  Nanos compute{};
+  Nanos loading{};
+  Nanos idle{};
+  Nanos wait{};
+  Nanos transfer{};
+
+  Usage operator-(const Usage& earlier) const {
+    return {compute - earlier.compute, loading - earlier.loading, idle - earlier.idle, wait - earlier.wait,
+            transfer - earlier.transfer};
+  }
+};
+
+// A matched call, with all that blame needs to know of its rank. An unmatched one marks a step's start.
+struct Visit {
+  align::CallTiming timing;
+  Interval span;  // on the rank's clock
+  Usage at_start;
+  Usage at_end;
+  Nanos exposed_wait{};
+  Nanos exposed_transfer{};
+  ByteCount size = kUnknownSize;
+  TraceRank rank;
+  StepId task;  // the step whose blame this is sent for: its own, or the next as background
+  Op op = Op::kOther;
+  bool blocking = false;  // the rank did nothing else until the call ended
+  bool trusted = true;    // the trace is whole, so a gap in it is really a gap
+};
+
+class Accounts {
+ public:
+  // The arguments must outlive it.
+  Accounts(const timeline::Timeline& timeline, std::span<const align::CallTiming> timings);
+
+  [[nodiscard]] StepRow row_for(const timeline::Step& step) const;
+  // For the steps in [first, last], each preceded by its background.
+  [[nodiscard]] std::vector<Visit> visits(StepId first, StepId last) const;
+
+ private:
+  [[nodiscard]] Usage usage_before(Nanos time) const;
+  [[nodiscard]] Visit visit(size_t call) const;
+
+  const timeline::Timeline& timeline_;
+  std::span<const align::CallTiming> timings_;
+  std::vector<Interval> claims_;  // for each call, the part in which it is the next to end
+  IntervalSet blocked_;           // all exposed communication, matched or not
+  IntervalSet waiting_;
+  IntervalSet transferring_;
+  IntervalSet loading_;
+};
+
+}  // namespace lockstep::diagnose

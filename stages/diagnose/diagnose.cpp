@@ -1,0 +1,90 @@
+#include "stages/diagnose/diagnose.h"
+
+#include <fmt/core.h>
+
+#include "core/algorithms.h"
+#include "core/text.h"
+#include "stages/diagnose/slices.h"
+#include "stages/diagnose/slow_groups.h"
+#include "stages/diagnose/slow_ranks.h"
+#include "stages/diagnose/spikes.h"
+
+namespace lockstep::diagnose {
+namespace {
+
+constexpr double kLeastMatchedShare = 0.8;
+
+// Why the absence of findings proves nothing; empty if it does.
+std::string missing_evidence(const Roster& roster, const Coverage& coverage, const Survey& survey,
+                             std::span<const Comparison> comparisons) {
+  if (roster.size() == 0) return "no trace could be read";
+  if (roster.size() < roster.world_size) {
+    return fmt::format("only {} of {} ranks {} a trace", roster.size(), roster.world_size,
+                       roster.size() == 1 ? "has" : "have");
+  }
+  if (roster.size() == 1) return "one rank has nobody to be compared with";
+  if (const auto cut = std::ranges::find(survey.ranks, false, &RankProfile::whole);
+      cut != survey.ranks.end()) {
+    return fmt::format("the trace of rank {} is cut short", cut->row.rank.value);
+  }
+  if (coverage.calls == 0) return "the traces time no collectives";
+  if (static_cast<double>(coverage.matched_calls) <
+      kLeastMatchedShare * static_cast<double>(coverage.calls)) {
+    return fmt::format("only {} of {} calls could be matched across ranks", coverage.matched_calls,
+                       coverage.calls);
+  }
+  if (coverage.steps < static_cast<int64_t>(kStepsToJudge)) {
+    return fmt::format("{} cannot show what persists; record at least {}", counted(coverage.steps, "step"),
+                       kStepsToJudge);
+  }
+  const auto judged = std::ranges::count_if(
+      comparisons, [](const Comparison& rank) { return rank.steps.size() >= kStepsToJudge; });
+  if (judged < roster.size()) {
+    return fmt::format("only {} of {} ranks share {} steps with a rank that runs the same program", judged,
+                       roster.size(), kStepsToJudge);
+  }
+  return {};
+}
+
+void fill_tables(const Survey& survey, std::span<const Comparison> comparisons, RunResult& run) {
+  run.ranks = project(survey.ranks, &RankProfile::row);
+  for (const Comparison& rank : comparisons) {
+    if (rank.peer_work_ns > 0)
+      run.ranks[rank.rank - survey.ranks.data()].anomaly = rank.excess_ns / rank.peer_work_ns;
+  }
+  for (const RankProfile& rank : survey.ranks) append(run.steps, rank.steps);
+
+  std::vector<StepId> steps = project(run.steps, &StepRow::step);
+  sort_unique(steps);
+  run.coverage.steps = std::ssize(steps);
+  run.coverage.exposed_wait = survey.blame.wait;
+  run.coverage.unexplained_wait = survey.blame.unexplained;
+}
+
+}  // namespace
+
+void diagnose(const Team& team, const Roster& roster, std::vector<timeline::Timeline> timelines,
+              align::Alignment alignment, RunResult& run) {
+  slice_if_stepless(team.exchange, timelines, alignment);
+  const Survey surveyed = survey(team, roster, timelines, alignment);
+  if (!team.exchange.is_root()) return;
+
+  run.coverage = alignment.coverage;
+  run.groups = std::move(alignment.groups);
+  run.collectives = std::move(alignment.collectives);
+  const std::vector<Comparison> comparisons = compare_with_peers(surveyed.ranks);
+  fill_tables(surveyed, comparisons, run);
+
+  run.findings = find_slow_ranks(comparisons, surveyed, roster);
+  append(run.findings, find_slow_groups(surveyed, run.groups, roster));
+  append(run.findings, find_spikes(surveyed, run.groups, roster));
+  std::ranges::stable_sort(run.findings, std::greater(), &Finding::lost);
+
+  run.verdict = Verdict::kDegraded;
+  if (run.findings.empty()) {
+    run.verdict_reason = missing_evidence(roster, run.coverage, surveyed, comparisons);
+    run.verdict = run.verdict_reason.empty() ? Verdict::kHealthy : Verdict::kUnknown;
+  }
+}
+
+}  // namespace lockstep::diagnose

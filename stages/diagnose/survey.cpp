@@ -1,0 +1,143 @@
+#include "stages/diagnose/survey.h"
+
+#include <mutex>
+
+#include "core/algorithms.h"
+#include "core/messages.h"
+#include "core/threads.h"
+
+namespace lockstep::diagnose {
+namespace {
+
+using timeline::Call;
+using timeline::Timeline;
+
+// Steps go through blame in waves, each of about this many calls for a process, to bound its memory.
+constexpr int64_t kCallsPerWave = 500'000;
+
+// The order of operations in a typical step. Sizes stay out, since they follow each replica's data.
+uint64_t role_of(const Timeline& timeline) {
+  std::map<StepId, uint64_t> programs;
+  uint64_t ops_used = 0;
+  for (const Call& call : timeline.calls) {
+    ops_used |= uint64_t{1} << static_cast<unsigned>(call.op);
+    if (call.step.valid()) programs[call.step] = hash_combine(programs[call.step], call.op);
+  }
+  return programs.empty() ? ops_used
+                          : most_common(project(programs, [](const auto& entry) { return entry.second; }));
+}
+
+RankProfile profile(const Timeline& timeline, std::span<const align::CallTiming> timings,
+                    const Accounts& accounts, const align::Clocks& clocks) {
+  const align::Clock clock = clocks.of({CaptureId(0), timeline.rank});
+  const Nanos first_call = timeline.calls.empty() ? 0ns : timeline.calls.front().span.end;
+  RankProfile profile{.row = {.rank = timeline.rank,
+                              .clock_offset = first_call - clock.corrected(first_call),
+                              .clock_drift = clock.ahead.drift,
+                              .clock_error = clock.error},
+                      .role = role_of(timeline),
+                      .whole = timeline.whole,
+                      .on_device = timeline.on_device};
+  for (size_t i = 0; i < timings.size(); ++i) {
+    const Call& call = timeline.calls[i];
+    if (call.timed && !is_point_to_point(call.op)) ++profile.row.calls;
+    if (!timings[i].matched()) continue;
+    ++profile.row.matched_calls;
+    profile.row.wait += timings[i].wait;
+    profile.row.transfer += call.span.length() - timings[i].wait;
+  }
+  for (const timeline::Step& step : timeline.steps) {
+    StepRow& row = profile.steps.emplace_back(accounts.row_for(step));
+    row.start = clocks.of({step.capture, timeline.rank}).corrected(row.start);
+  }
+  return profile;
+}
+
+// Collective. This process's share of the blame for `steps`.
+Blame blame_wave(const Team& team, std::span<const std::optional<Accounts>> accounts,
+                 std::span<const StepId> steps) {
+  std::vector<std::vector<Visit>> by_rank(accounts.size());
+  parallel_for(accounts.size(), team.threads,
+               [&](size_t i) { by_rank[i] = accounts[i]->visits(steps.front(), steps.back()); });
+  std::vector<Visit> outgoing;
+  for (std::vector<Visit>& visits : by_rank) append(outgoing, std::move(visits));
+
+  const auto position_of = [steps](const Visit& visit) -> size_t {
+    return std::ranges::lower_bound(steps, visit.task) - steps.begin();
+  };
+  std::vector<std::vector<Visit>> tasks(steps.size());
+  for (const Visit& visit : route(team.exchange, std::move(outgoing), [&](const Visit& sent) {
+         return ProcessId::at(position_of(sent) % team.exchange.size());
+       })) {
+    tasks[position_of(visit)].push_back(visit);
+  }
+
+  Blame total;
+  std::mutex mutex;
+  parallel_for(tasks.size(), team.threads, [&](size_t i) {
+    const Blame blame = assign_blame(tasks[i]);
+    const std::scoped_lock lock(mutex);
+    total.merge(blame);
+  });
+  return total;
+}
+
+// Collective.
+Blame blame_all_steps(const Team& team, std::span<const std::optional<Accounts>> accounts,
+                      const align::Alignment& alignment) {
+  std::vector<StepId> steps;
+  int64_t calls = 0;
+  for (const std::vector<align::CallTiming>& timings : alignment.timings) {
+    calls += std::ssize(timings);
+    for (const align::CallTiming& timing : timings) {
+      if (timing.step.valid() && (steps.empty() || steps.back() != timing.step)) steps.push_back(timing.step);
+    }
+  }
+  sort_unique(steps);
+  steps = gather(team.exchange, std::move(steps));
+  sort_unique(steps);
+  steps = broadcast(team.exchange, std::move(steps));
+
+  const int64_t calls_per_step = 1 + (sum_everywhere(team.exchange, calls) / (std::ssize(steps) + 1));
+  const size_t wave = team.exchange.size() * std::max<int64_t>(1, kCallsPerWave / calls_per_step);
+  Blame own;
+  for (size_t first = 0; first < steps.size(); first += wave) {
+    own.merge(
+        blame_wave(team, accounts, std::span(steps).subspan(first, std::min(wave, steps.size() - first))));
+  }
+  Blame total;
+  for (const Blame& part : gather(team.exchange, std::vector{std::move(own)})) total.merge(part);
+  return total;
+}
+
+}  // namespace
+
+Survey survey(const Team& team, const Roster& roster, std::span<const Timeline> timelines,
+              const align::Alignment& alignment) {
+  std::vector<std::optional<Accounts>> accounts(timelines.size());
+  std::vector<RankProfile> profiles(timelines.size());
+  parallel_for(timelines.size(), team.threads, [&](size_t i) {
+    accounts[i].emplace(timelines[i], alignment.timings[i]);
+    profiles[i] = profile(timelines[i], alignment.timings[i], *accounts[i], alignment.clocks);
+  });
+
+  Survey result{.ranks = gather(team.exchange, std::move(profiles)),
+                .blame = blame_all_steps(team, accounts, alignment)};
+  std::ranges::sort(result.ranks, {}, [](const RankProfile& rank) { return rank.row.rank; });
+
+  std::vector<double> steps;
+  std::vector<double> totals;
+  for (RankProfile& rank : result.ranks) {
+    rank.row.host = roster.host_of(rank.row.rank);
+    rank.row.blame = result.blame.ranks[rank.row.rank].total();
+    if (!rank.steps.empty()) totals.push_back(0);
+    for (const StepRow& step : rank.steps) totals.back() += steps.emplace_back(as_double(step.duration));
+  }
+  if (!steps.empty()) {
+    result.typical_step = round_nanos(median(std::move(steps)));
+    result.traced_time = round_nanos(median(std::move(totals)));
+  }
+  return result;
+}
+
+}  // namespace lockstep::diagnose

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "stages/metrics/metric.h"
+
+namespace lockstep::metrics {
+
+Metric avg_step_time();
+
+}  // namespace lockstep::metrics

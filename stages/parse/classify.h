@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "core/trace.h"
+
+// The one place that knows what libraries call things.
+namespace lockstep::parse {
+
+Name classify(EventKind kind, std::string text);
+
+// The operation in any library's spelling of it: "AllReduce", "_allgather_base", "all_to_allv".
+Op classify_op(std::string_view spelling);
+
+// A cheap test that passes every Python frame to which classify() gives a role.
+bool python_frame_may_matter(std::string_view text);
+
+// For "Float", "c10::BFloat16", "long int" and the like; 0 if unknown.
+int element_bytes(std::string_view type);
+
+}  // namespace lockstep::parse

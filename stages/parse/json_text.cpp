@@ -1,0 +1,179 @@
+#include "stages/parse/json_text.h"
+
+#include <algorithm>
+#include <charconv>
+
+#include "core/text.h"
+
+namespace lockstep::parse {
+namespace {
+
+constexpr size_t kNone = std::string_view::npos;
+
+// Which tokens may come next, inside which containers.
+class Grammar {
+ public:
+  // `token` is the first byte. False if it cannot come here.
+  bool accept(char token) {
+    switch (token) {
+      case '{': return open(token, kKey);
+      case '[': return open(token, kValue);
+      case '}': return close('{');
+      case ']': return close('[');
+      case ':': return step(kColon, kValue);
+      case ',': return step(kComma, open_.ends_with('{') ? kKey : kValue);
+      case '"': return step(kKey, kColon) || step(kValue, kComma);
+      default: return step(kValue, kComma);
+    }
+  }
+
+  [[nodiscard]] bool done() const { return open_.empty() && expected_ == kComma; }
+
+ private:
+  enum Expected : uint8_t { kKey, kColon, kValue, kComma };
+
+  bool step(Expected from, Expected to) {
+    if (expected_ != from) return false;
+    expected_ = to;
+    just_opened_ = false;
+    return true;
+  }
+
+  bool open(char bracket, Expected first) {
+    if (!step(kValue, first)) return false;
+    open_ += bracket;
+    just_opened_ = true;
+    return true;
+  }
+
+  bool close(char bracket) {
+    if (!open_.ends_with(bracket) || (expected_ != kComma && !just_opened_)) return false;
+    open_.pop_back();
+    return step(expected_, kComma);
+  }
+
+  std::string open_;
+  Expected expected_ = kValue;
+  bool just_opened_ = false;
+};
+
+// One past the token at `begin`, or kNone if the text ends first.
+size_t token_end(std::string_view text, size_t begin) {
+  if (contains("{}[]:,", text.substr(begin, 1))) return begin + 1;
+  if (text[begin] != '"') return text.find_first_of("{}[]:,\" \t\r\n", begin);
+  for (size_t i = begin + 1; i < text.size(); i += text[i] == '\\' ? 2 : 1) {
+    if (text[i] == '"') return i + 1;
+  }
+  return kNone;
+}
+
+std::optional<uint32_t> escaped_code_unit(std::string_view text) {
+  uint32_t unit = 0;
+  if (text.size() < 6 || !text.starts_with("\\u")) return std::nullopt;
+  if (std::from_chars(&text[2], text.data() + 6, unit, 16).ptr != text.data() + 6) return std::nullopt;
+  return unit;
+}
+
+void append_utf8(std::string& text, uint32_t code) {
+  const int trailing = code < 0x80 ? 0 : (code < 0x800 ? 1 : (code < 0x10000 ? 2 : 3));
+  const uint32_t lead = trailing == 0 ? 0 : 0xff80U >> trailing;
+  text += static_cast<char>(lead | (code >> (6 * trailing)));
+  for (int i = trailing - 1; i >= 0; --i) text += static_cast<char>(0x80 | ((code >> (6 * i)) & 0x3f));
+}
+
+// Appends the meaning of the backslash that opens `rest`, and returns how many bytes that took.
+size_t append_escape(std::string& text, std::string_view rest) {
+  if (const auto unit = escaped_code_unit(rest)) {
+    const auto low = escaped_code_unit(rest.substr(6));
+    const bool pair = (*unit >> 10) == 0x36 && low && (*low >> 10) == 0x37;
+    append_utf8(text, pair ? 0x10000 + ((*unit & 0x3ff) << 10) + (*low & 0x3ff) : *unit);
+    return pair ? 12 : 6;
+  }
+  constexpr std::string_view kLetters = "\"\\/bfnrt";
+  constexpr std::string_view kMeanings = "\"\\/\b\f\n\r\t";
+  const size_t which = rest.size() > 1 ? kLetters.find(rest[1]) : kNone;
+  text += which == kNone ? '\\' : kMeanings[which];
+  return which == kNone ? 1 : 2;
+}
+
+constexpr uint64_t kMaxNanos = 4'000'000'000'000'000'000;
+
+// digits x 10^exponent, rounded.
+std::optional<uint64_t> scaled(uint64_t digits, int64_t exponent) {
+  for (; exponent > 0 && digits != 0; --exponent) {
+    if (digits > kMaxNanos / 10) return std::nullopt;
+    digits *= 10;
+  }
+  for (; exponent < 0 && digits != 0; ++exponent) digits = (digits + (exponent == -1 ? 5 : 0)) / 10;
+  if (digits > kMaxNanos) return std::nullopt;
+  return digits;
+}
+
+}  // namespace
+
+Extent measure_value(std::string_view text) {
+  Grammar grammar;
+  for (size_t at = 0; at < text.size();) {
+    if (is_space(text[at])) {
+      ++at;
+      continue;
+    }
+    if (!grammar.accept(text[at])) return {Extent::kMalformed};
+    at = token_end(text, at);
+    if (at != kNone && grammar.done()) return {Extent::kWhole, at};
+  }
+  return {Extent::kUnfinished};
+}
+
+std::string_view first_value(std::string_view text) { return text.substr(0, measure_value(text).length); }
+
+std::string decode_scalar(std::string_view token) {
+  std::string_view rest = unquoted(token);
+  std::string text;
+  for (size_t slash = rest.find('\\'); slash != kNone; slash = rest.find('\\')) {
+    text += rest.substr(0, slash);
+    rest.remove_prefix(slash + append_escape(text, rest.substr(slash)));
+  }
+  return valid_utf8(text += rest);
+}
+
+std::optional<Nanos> parse_microseconds(std::string_view token) {
+  token = unquoted(token);
+  const bool negative = token.starts_with('-');
+  size_t at = negative ? 1 : 0;
+  if (at == token.size() || !is_digit(token[at])) return std::nullopt;
+
+  constexpr uint64_t kFull = 1'000'000'000'000'000'000;  // later digits are below a nanosecond, or too many
+  uint64_t digits = 0;
+  int64_t exponent = 3;
+  for (; at < token.size() && is_digit(token[at]); ++at) {
+    if (digits >= kFull) return std::nullopt;
+    digits = (digits * 10) + (token[at] - '0');
+  }
+  if (at < token.size() && token[at] == '.') {
+    for (++at; at < token.size() && is_digit(token[at]); ++at) {
+      if (digits >= kFull) continue;
+      digits = (digits * 10) + (token[at] - '0');
+      --exponent;
+    }
+  }
+  if (at < token.size()) {
+    if (token[at] != 'e' && token[at] != 'E') return std::nullopt;
+    const auto written = parse_integer(token.substr(token.substr(at + 1).starts_with('+') ? at + 2 : at + 1));
+    if (!written) return std::nullopt;
+    exponent += std::clamp<int64_t>(*written, -1000, 1000);
+  }
+
+  const auto magnitude = scaled(digits, exponent);
+  if (!magnitude) return std::nullopt;
+  return Nanos(negative ? -static_cast<int64_t>(*magnitude) : static_cast<int64_t>(*magnitude));
+}
+
+std::optional<int64_t> leading_integer(std::string_view text) {
+  if (text.starts_with('"')) text.remove_prefix(1);
+  int64_t value = 0;
+  if (std::from_chars(text.data(), text.data() + text.size(), value).ec != std::errc()) return std::nullopt;
+  return value;
+}
+
+}  // namespace lockstep::parse

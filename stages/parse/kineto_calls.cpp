@@ -1,0 +1,125 @@
+#include "stages/parse/kineto_calls.h"
+
+#include "core/text.h"
+#include "stages/parse/classify.h"
+#include "stages/parse/json_text.h"
+
+namespace lockstep::parse {
+namespace {
+
+constexpr int64_t kMaxElements = int64_t{1} << 56;
+
+std::string_view token_of(const RawEvent& event, std::string_view key) { return first_value(event.arg(key)); }
+
+int64_t integer_of(const RawEvent& event, std::string_view key) {
+  return leading_integer(event.arg(key)).value_or(-1);
+}
+
+// The first element of a JSON array.
+std::string_view first_element(std::string_view array) {
+  return array.starts_with('[') ? trim(first_value(array.substr(1))) : std::string_view();
+}
+
+ByteCount size_of(int64_t elements, std::string_view type) {
+  const int bytes = element_bytes(type);
+  return elements < 0 || elements > kMaxElements || bytes == 0 ? kUnknownSize : ByteCount(elements * bytes);
+}
+
+// From the first input's shape, which traces have when recorded with `record_shapes`.
+ByteCount size_from_shape(const RawEvent& event) {
+  const std::string_view shape = first_element(event.arg("Input Dims"));
+  if (!shape.starts_with('[')) return kUnknownSize;
+  int64_t elements = 1;
+  for (const std::string_view word : split(shape.substr(1), ",] \t\r\n")) {
+    const auto extent = parse_integer(word);
+    if (!extent || __builtin_mul_overflow(elements, *extent, &elements)) return kUnknownSize;
+  }
+  return size_of(elements, first_element(event.arg("Input type")));
+}
+
+}  // namespace
+
+RankSet parse_rank_list(std::string_view text, int32_t size) {
+  std::vector<TraceRank> ranks;
+  bool shortened = false;
+  for (const std::string_view word : split(text, "\"[], \t\r\n")) {
+    const auto rank = parse_integer(word);
+    if (word == "...") {
+      shortened = true;
+    } else if (rank && *rank >= 0 && *rank < kMaxRanks) {
+      ranks.emplace_back(static_cast<int32_t>(*rank));
+    } else {
+      return {};
+    }
+  }
+  if (!shortened) return RankSet(std::move(ranks));
+
+  if (ranks.size() < 2) return {};
+  RankSet regular = RankSet::strided(ranks[0].value, ranks[1].value - ranks[0].value, size);
+  const bool agrees = std::ranges::all_of(ranks, [&](TraceRank rank) { return regular.contains(rank); });
+  return agrees ? std::move(regular) : RankSet();
+}
+
+int32_t CallArgsReader::read(const RawEvent& event, Role role, TraceInfo& info) {
+  CallArgs args;
+  if (const std::string_view name = token_of(event, "Collective name"); !name.empty()) {
+    args.op = classify_op(name);
+    args.size = size_of(integer_of(event, "In msg nelems"), token_of(event, "dtype"));
+  } else if (role != Role::kCommOperator) {  // an operator's first input may be the output buffer
+    args.size = size_from_shape(event);
+  }
+  args.group = mention_group(event);
+  args.sequence = std::max<int64_t>(-1, integer_of(event, "Seq"));
+
+  if (args.op == Op::kOther && args.size == kUnknownSize && args.group < 0) return -1;
+  info.call_args.push_back(args);
+  return static_cast<int32_t>(info.call_args.size() - 1);
+}
+
+int32_t CallArgsReader::mention_group(const RawEvent& event) {
+  const std::string_view name = token_of(event, "Process Group Name");
+  const std::string_view ranks = token_of(event, "Process Group Ranks");
+  // Traces from early 2024 list the ranks and have no name.
+  const std::string_view token = unquoted(name).empty() ? ranks : name;
+  if (unquoted(token).empty()) return -1;
+
+  auto known = mentioned_by_token_.find(token);
+  if (known == mentioned_by_token_.end()) {
+    known = mentioned_by_token_.emplace(token, static_cast<int32_t>(mentioned_.size())).first;
+    mentioned_.push_back({.name = decode_scalar(name),
+                          .description = decode_scalar(token_of(event, "Process Group Description")),
+                          .backend = Backend::kDevice});
+  }
+
+  Group& group = mentioned_[known->second];
+  if (group.members.empty()) {
+    const int64_t size = integer_of(event, "Group size");
+    if (size > 0 && size <= kMaxRanks) group.size = static_cast<int32_t>(size);
+    group.members = parse_rank_list(ranks, group.size);
+    if (group.members.empty()) {
+      group.members = RankSet::strided(integer_of(event, "Global rank start"),
+                                       integer_of(event, "Global rank stride"), group.size);
+    }
+    if (!group.members.empty()) group.size = group.members.size();
+  }
+  return known->second;
+}
+
+void CallArgsReader::resolve_groups(TraceInfo& info) const {
+  std::map<std::string, size_t> declared;
+  for (size_t row = 0; row < info.groups.size(); ++row) declared.emplace(info.groups[row].name, row);
+
+  std::vector<int32_t> rows;
+  for (const Group& group : mentioned_) {
+    const auto found = group.name.empty() ? declared.end() : declared.find(group.name);
+    const size_t row = found == declared.end() ? info.groups.size() : found->second;
+    if (found == declared.end()) info.groups.push_back(group);
+    if (info.groups[row].members.empty()) info.groups[row] = group;
+    rows.push_back(static_cast<int32_t>(row));
+  }
+  for (CallArgs& args : info.call_args) {
+    if (args.group >= 0) args.group = rows[args.group];
+  }
+}
+
+}  // namespace lockstep::parse

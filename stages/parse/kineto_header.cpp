@@ -1,0 +1,87 @@
+#include "stages/parse/kineto_header.h"
+
+#include <nlohmann/json.hpp>
+
+#include "core/text.h"
+#include "stages/parse/json_text.h"
+#include "stages/parse/kineto_calls.h"
+
+namespace lockstep::parse {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr int kDeepestMember = 4;
+constexpr int64_t kLatestTimeBase = 4'000'000'000'000'000'000;
+
+// Anything deeper is dropped while parsing, since printing it would recurse.
+Json parse_shallow(std::string_view text) {
+  const auto shallow = [](int depth, Json::parse_event_t, Json&) { return depth <= kDeepestMember; };
+  return Json::parse(valid_utf8(text), shallow, /*allow_exceptions=*/false);
+}
+
+// Producers disagree on types, so everything is read as text.
+std::string text_of(const Json& object, const char* key) {
+  const auto found = object.find(key);
+  if (found == object.end() || found->is_null()) return {};
+  return found->is_string() ? valid_utf8(found->get_ref<const std::string&>()) : found->dump();
+}
+
+std::optional<int32_t> rank_count_of(const Json& object, const char* key) {
+  const auto number = leading_integer(text_of(object, key));
+  if (!number || *number < 0 || *number > kMaxRanks) return std::nullopt;
+  return static_cast<int32_t>(*number);
+}
+
+// "cpu:gloo,cuda:nccl" serves both.
+Backend backend_of(std::string_view config) {
+  const bool host = contains(config, "gloo");
+  const bool device = contains(config, "ccl");
+  if (host == device) return Backend::kEither;
+  return host ? Backend::kHost : Backend::kDevice;
+}
+
+void read_distributed_info(const Json& distributed, TraceInfo& info) {
+  if (const auto rank = rank_count_of(distributed, "rank"); rank && *rank < kMaxRanks) {
+    info.header.rank = TraceRank(*rank);
+  }
+  info.header.world_size = rank_count_of(distributed, "world_size").value_or(0);
+
+  const auto configs = distributed.find("pg_config");
+  if (configs == distributed.end() || !configs->is_structured()) return;
+  for (const Json& config : *configs) {
+    Group group{.name = text_of(config, "pg_name"),
+                .description = text_of(config, "pg_desc"),
+                .size = rank_count_of(config, "pg_size").value_or(0),
+                .backend = backend_of(text_of(config, "backend_config"))};
+    group.members = parse_rank_list(text_of(config, "ranks"), group.size);
+    // PyTorch leaves the list of the world group empty.
+    if (group.members.empty() && group.size == info.header.world_size) {
+      group.members = RankSet::strided(0, 1, group.size);
+    }
+    if (!group.members.empty()) group.size = group.members.size();
+    info.groups.push_back(std::move(group));
+  }
+}
+
+}  // namespace
+
+void read_kineto_member(std::string_view key, std::string_view json, TraceInfo& info) {
+  if (key == "distributedInfo") {
+    read_distributed_info(parse_shallow(json), info);
+  } else if (key == "deviceProperties") {
+    const Json devices = parse_shallow(json);
+    if (devices.is_array() && !devices.empty()) info.header.device = text_of(devices.front(), "name");
+  } else if (key == "baseTimeNanoseconds") {
+    const int64_t base = leading_integer(json).value_or(0);
+    if (base > 0 && base < kLatestTimeBase) info.header.time_base = Nanos(base);
+  } else if (!json.starts_with('"')) {
+    return;
+  } else if (key == "host_name" || key == "hostname") {
+    info.header.host = decode_scalar(json);
+  } else if (key == "traceName" || contains_any(lowercase(key), {"user", "owner", "logname"})) {
+    info.private_text.push_back({.text = decode_scalar(json), .is_user_name = key != "traceName"});
+  }
+}
+
+}  // namespace lockstep::parse

@@ -1,0 +1,75 @@
+#include "stages/parse/trace_builder.h"
+
+#include "core/text.h"
+#include "stages/parse/classify.h"
+#include "stages/parse/json_text.h"
+
+namespace lockstep::parse {
+namespace {
+
+Table table_for(const Name& name) {
+  switch (name.kind) {
+    case EventKind::kKernel:
+    case EventKind::kMemcpy:
+    case EventKind::kMemset: return Table::kDevice;
+    case EventKind::kLaunch: return Table::kLaunches;
+    default: return name.role == Role::kNone ? Table::kHost : Table::kMarks;
+  }
+}
+
+}  // namespace
+
+NameId TraceBuilder::intern_name(EventKind kind, std::string_view token) {
+  auto& known = names_[static_cast<size_t>(kind)];
+  if (const auto found = known.find(token); found != known.end()) return found->second;
+
+  const NameId id = NameId::at(info_.names.size());
+  info_.names.push_back(classify(kind, decode_scalar(token)));
+  known.emplace(tokens_.emplace_back(token), id);
+  return id;
+}
+
+TrackId TraceBuilder::intern_track(std::string_view process, std::string_view thread) {
+  if (!info_.tracks.empty()) {
+    const Track& last = info_.tracks[last_track_.index()];
+    if (last.thread == thread && last.process == process) return last_track_;
+  }
+  std::string key(process);
+  key.append(1, '"').append(thread);
+  const auto [entry, added] = tracks_.try_emplace(std::move(key), TrackId::at(info_.tracks.size()));
+  if (added) info_.tracks.push_back({valid_utf8(process), valid_utf8(thread)});
+  return last_track_ = entry->second;
+}
+
+void TraceBuilder::add(const Event& event) {
+  const Name& name = info_.names[event.name.index()];
+  const Table table = table_for(name);
+
+  TraceHeader& header = info_.header;
+  if (header.events++ == 0) header.span = event.span();
+  header.span = {std::min(header.span.begin, event.start), std::max(header.span.end, event.end())};
+  // A sum, so that the order of the events does not matter.
+  header.fingerprint += hash_combine(event.start.count(), event.duration.count());
+  if (name.role == Role::kCommunication) ++header.calls;
+  if (table == Table::kDevice) {
+    ++header.device_events;
+  } else if (header.process.empty()) {
+    header.process = info_.tracks[event.track.index()].process;
+  }
+
+  std::vector<Event>& chunk = pending_[table];
+  chunk.push_back(event);
+  if (chunk.size() == EventSink::kChunkRows) {
+    sink_.append(table, chunk);
+    chunk.clear();
+  }
+}
+
+TraceInfo TraceBuilder::finish() && {
+  for (const Table table : kTables) {
+    if (!pending_[table].empty()) sink_.append(table, pending_[table]);
+  }
+  return std::move(info_);
+}
+
+}  // namespace lockstep::parse

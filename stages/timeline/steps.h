@@ -1,0 +1,25 @@
+#pragma once
+
+#include <map>
+#include <span>
+#include <vector>
+
+#include "stages/timeline/launches.h"
+#include "stages/timeline/timeline.h"
+
+namespace lockstep::timeline {
+
+// Finds the steps in a rank's captures, taken in order, and names them as every other rank will.
+class StepFinder {
+ public:
+  std::vector<Step> find(const Trace& trace, CaptureId capture, const Launches& launches);
+
+ private:
+  std::map<int32_t, int32_t> times_seen_;  // by step number
+  int32_t unnumbered_ = 0;
+};
+
+// The step during which the host was at `time`, or null. A gap between two steps belongs to the earlier.
+const Step* step_at(std::span<const Step> steps_of_capture, Nanos time);
+
+}  // namespace lockstep::timeline

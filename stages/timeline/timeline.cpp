@@ -1,0 +1,68 @@
+#include "stages/timeline/timeline.h"
+
+#include <algorithm>
+
+#include "core/algorithms.h"
+#include "stages/timeline/calls.h"
+#include "stages/timeline/steps.h"
+
+namespace lockstep::timeline {
+namespace {
+
+void add_device_work(const Trace& trace, std::vector<Interval>& busy) {
+  for (const Event& event : trace.events[Table::kDevice]) {
+    if (trace.name(event).role != Role::kCommunication) busy.push_back(event.span());
+  }
+}
+
+// An operator that issues a call, or waits for one, may spend its time blocked. So may any annotation.
+void add_host_work(const Trace& trace, std::vector<Interval>& busy) {
+  std::vector<std::pair<TrackId, Nanos>> issues;
+  for (const Event& mark : trace.events[Table::kMarks]) {
+    if (trace.name(mark).role == Role::kCommOperator) issues.emplace_back(mark.track, mark.start);
+  }
+  std::ranges::sort(issues);
+
+  for (const Event& event : trace.events[Table::kHost]) {
+    if (trace.name(event).kind != EventKind::kOperator) continue;
+    const auto next = std::ranges::lower_bound(issues, std::pair(event.track, event.start));
+    if (next == issues.end() || *next >= std::pair(event.track, event.end())) busy.push_back(event.span());
+  }
+}
+
+}  // namespace
+
+TableSet tables_needed(bool on_device) {
+  if (on_device) return {Table::kDevice, Table::kLaunches, Table::kMarks};
+  return {Table::kMarks, Table::kHost};
+}
+
+Timeline build_timeline(TraceRank rank, std::span<const Trace> captures) {
+  Timeline timeline{.rank = rank};
+  timeline.on_device =
+      std::ranges::any_of(captures, [](const Trace& trace) { return trace.header.device_events > 0; });
+  timeline.whole = std::ranges::none_of(captures, [](const Trace& trace) { return trace.header.cut_short; });
+
+  StepFinder step_finder;
+  std::vector<Interval> busy;
+  std::vector<Interval> loading;
+  for (size_t i = 0; i < captures.size(); ++i) {
+    const Trace& trace = captures[i];
+    const Launches launches(trace);
+    const std::vector<Step> steps = step_finder.find(trace, CaptureId::at(i), launches);
+    append(timeline.calls, find_calls(trace, CaptureId::at(i), launches, steps));
+    append(timeline.steps, steps);
+    append(timeline.groups, trace.groups);
+
+    (timeline.on_device ? add_device_work : add_host_work)(trace, busy);
+    for (const Event& mark : trace.events[Table::kMarks]) {
+      if (trace.name(mark).role == Role::kLoader) loading.push_back(mark.span());
+    }
+  }
+  if (!timeline.on_device) append(busy, loading);
+  timeline.busy = IntervalSet(std::move(busy));
+  timeline.loading = IntervalSet(std::move(loading));
+  return timeline;
+}
+
+}  // namespace lockstep::timeline
