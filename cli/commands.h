@@ -1,0 +1,46 @@
+#pragma once
+
+#include <exception>
+#include <string>
+#include <vector>
+
+// One function for each command. main.cpp fills in the options; it is the only file that includes CLI11,
+// which is slow to compile.
+namespace lockstep::cli {
+
+enum class Exit : int {
+  kDone = 0,
+  kFailed = 1,
+  kUsage = 2,
+  kIncomplete = 3,  // done, but some input was damaged, or the value asked for does not exist
+};
+
+// Prints the error, and returns the status that it calls for.
+Exit report_failure(const std::exception& error);
+
+struct ProcessOptions {
+  std::vector<std::string> paths;
+  std::string out;
+  int threads = 0;  // 0 for this process's share of the cores
+  std::string anonymize = "internal";
+  bool strict = false;
+  bool force = false;
+};
+Exit run_process(const ProcessOptions& options);
+
+struct MetricOptions {
+  std::string trace;
+  std::string run;
+  std::string metric;
+};
+Exit run_metric(const MetricOptions& options);
+
+Exit run_metrics();
+
+struct ForgetOptions {
+  std::string folder;
+  std::vector<std::string> runs;
+};
+Exit run_forget(const ForgetOptions& options);
+
+}  // namespace lockstep::cli

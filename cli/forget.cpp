@@ -1,0 +1,15 @@
+#include <fmt/core.h>
+
+#include "cli/commands.h"
+#include "core/text.h"
+#include "pipeline/publish.h"
+
+namespace lockstep::cli {
+
+Exit run_forget(const ForgetOptions& options) {
+  pipeline::forget(options.folder, options.runs);
+  for (const std::string& run : options.runs) fmt::print("Removed {}\n", printable(run));
+  return Exit::kDone;
+}
+
+}  // namespace lockstep::cli

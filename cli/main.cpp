@@ -1,0 +1,117 @@
+#include <CLI/CLI.hpp>
+#include <fmt/core.h>
+
+#include <cstdio>
+
+#include "cli/commands.h"
+#include "core/exchange.h"
+#include "core/text.h"
+
+namespace lockstep::cli {
+namespace {
+
+constexpr int kMaxThreads = 1024;
+
+using Action = std::function<Exit()>;
+
+template <class Options>
+std::pair<CLI::App&, Options&> add_command(CLI::App& app, Action& chosen, Exit (*run)(const Options&),
+                                           const std::string& name, const std::string& purpose,
+                                           const std::string& example) {
+  const auto options = std::make_shared<Options>();
+  CLI::App* command = app.add_subcommand(name, purpose)->footer("Example:\n  " + example);
+  command->callback([&chosen, run, options] { chosen = [run, options] { return run(*options); }; });
+  return {*command, *options};
+}
+
+void add_process(CLI::App& app, Action& chosen) {
+  const auto [command, options] = add_command(app, chosen, run_process, "process",
+                                              "Analyse traces, and write results, a report and a site",
+                                              "mpirun -n 8 lockstep process /scratch/traces --out results");
+  command.add_option("PATH", options.paths, "A run's folder, a tree of runs, or one trace")
+      ->required()
+      ->type_name("");
+  command.add_option("--out", options.out, "The output folder; runs already in it are kept")
+      ->required()
+      ->type_name("DIR");
+  command
+      .add_option("--threads", options.threads, "Threads in each process (default: its share of the cores)")
+      ->check(CLI::Range(1, kMaxThreads).description(""))
+      ->type_name("N");
+  command
+      .add_option("--anonymize", options.anonymize,
+                  "internal (the default) keeps hosts and kernel names, and no people")
+      ->type_name("POLICY");
+  command.add_flag("--strict", options.strict, "Exit with 1 instead of 3 if some input is damaged");
+  command.add_flag("--force", options.force, "Parse every trace again, even if it is cached");
+}
+
+void add_metric(CLI::App& app, Action& chosen) {
+  const auto [command, options] =
+      add_command(app, chosen, run_metric, "metric", "Print one metric of one run",
+                  "lockstep metric --trace examples/traces/healthy --metric avg_step_time");
+  command.add_option("--trace", options.trace, "A run's folder, one trace, or an output folder")
+      ->required()
+      ->type_name("RUN");
+  command.add_option("--run", options.run, "Which run, if there are several")->type_name("NAME");
+  command.add_option("--metric", options.metric, "One of those that `lockstep metrics` lists")
+      ->required()
+      ->type_name("NAME");
+}
+
+void add_forget(CLI::App& app, Action& chosen) {
+  const auto [command, options] =
+      add_command(app, chosen, run_forget, "forget", "Remove runs from an output folder",
+                  "lockstep forget results llama-8b-old");
+  command.add_option("DIR", options.folder, "The output folder")->required()->type_name("");
+  command.add_option("RUN", options.runs, "Names, as in report.json")->required()->type_name("");
+}
+
+Exit run(int argc, char** argv) {
+  CLI::App app("Finds the ranks and collectives that slow a distributed job, from its profiler traces.",
+               "lockstep");
+  app.set_version_flag("--version", "lockstep " LOCKSTEP_VERSION);
+  app.footer(
+      "Example:\n  lockstep process examples/traces --out out\n\n"
+      "Exit status: 0 done, 1 failed, 2 wrong usage, 3 done but some input was damaged.");
+  app.require_subcommand(0, 1);
+
+  Action chosen;
+  add_process(app, chosen);
+  add_metric(app, chosen);
+  app.add_subcommand("metrics", "List the metrics")->footer("Example:\n  lockstep metrics")->callback([&] {
+    chosen = run_metrics;
+  });
+  add_forget(app, chosen);
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? Exit::kDone : Exit::kUsage;
+  }
+  if (chosen) return chosen();
+  fmt::print(stderr, "{}", app.help());
+  return Exit::kUsage;
+}
+
+}  // namespace
+
+Exit report_failure(const std::exception& error) {
+  std::fputs(("lockstep: " + printable(error.what()) + '\n').c_str(), stderr);
+  const auto* agreed = dynamic_cast<const AgreedFailure*>(&error);
+  const bool usage = agreed != nullptr ? agreed->usage : dynamic_cast<const UsageError*>(&error) != nullptr;
+  return usage ? Exit::kUsage : Exit::kFailed;
+}
+
+}  // namespace lockstep::cli
+
+int main(int argc, char** argv) {
+  try {
+    const lockstep::cli::Exit status = lockstep::cli::run(argc, argv);
+    if (std::fflush(stdout) != 0)
+      throw std::system_error(errno, std::generic_category(), "cannot write to stdout");
+    return static_cast<int>(status);
+  } catch (const std::exception& error) {
+    return static_cast<int>(lockstep::cli::report_failure(error));
+  }
+}

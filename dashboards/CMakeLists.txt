@@ -1,0 +1,13 @@
+# The site's files are compiled in, so that the program needs nothing beside it.
+foreach(file index.html leaderboard.js style.css)
+  string(MAKE_C_IDENTIFIER ${file} variable)
+  file(READ site/${file} ${variable})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS site/${file})
+endforeach()
+configure_file(site_files.cpp.in site_files.cpp @ONLY)
+
+lockstep_library(dashboards
+  SOURCES benchmark_data.cpp prometheus.cpp report.cpp site.cpp summary.cpp
+          ${CMAKE_CURRENT_BINARY_DIR}/site_files.cpp
+  PUBLIC lockstep::core
+  PRIVATE nlohmann_json::nlohmann_json prometheus-cpp::core)

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+
+#include "core/results.h"
+
+namespace lockstep::dashboards {
+
+// A series for every rank of every run would swamp a server, so each run exports only its costliest findings
+// and its most anomalous ranks. The rest stays in results.h5.
+constexpr size_t kExportedFindings = 20;
+constexpr size_t kExportedRanks = 32;
+
+// metrics.prom, in Prometheus's text format.
+std::string render_prometheus(const Results& results, const Work& work);
+
+}  // namespace lockstep::dashboards

@@ -1,0 +1,78 @@
+#include "dashboards/report.h"
+
+#include "core/algorithms.h"
+#include "dashboards/json.h"
+
+namespace lockstep::dashboards {
+namespace {
+
+// Raise it only when a field goes or changes its meaning.
+constexpr int kReportFormat = 1;
+
+Json metrics_of(const RunResult& run) {
+  Json metrics = Json::object();
+  for (const MetricValue& metric : run.metrics) {
+    Json& entry = metrics[metric.name];
+    entry = {{"value", metric.value ? Json(*metric.value) : Json()},
+             {"unit", metric.unit},
+             {"version", metric.version},
+             {"ranks", metric.ranks}};
+    if (!metric.reason.empty()) entry[metric.value ? "note" : "reason"] = metric.reason;
+  }
+  return metrics;
+}
+
+Json coverage_of(const Coverage& coverage) {
+  return {{"steps", coverage.steps},
+          {"collectives", coverage.collectives},
+          {"calls", coverage.calls},
+          {"matched_calls", coverage.matched_calls},
+          {"point_to_point_calls", coverage.point_to_point_calls},
+          {"clock_error_seconds", seconds(coverage.clock_error)},
+          {"exposed_wait_seconds", seconds(coverage.exposed_wait)},
+          {"unexplained_wait_seconds", seconds(coverage.unexplained_wait)}};
+}
+
+Json entry_of(const RunResult& run) {
+  Json entry{{"name", run.name}, {"status", name_of(run.status)}, {"verdict", name_of(run.verdict)}};
+  if (!run.verdict_reason.empty()) entry["verdict_reason"] = run.verdict_reason;
+  entry.update(Json{{"ranks_read", run.ranks_read},
+                    {"world_size", run.world_size},
+                    {"coverage", coverage_of(run.coverage)},
+                    {"metrics", metrics_of(run)},
+                    {"findings", findings_of(run)},
+                    {"problems", problems_of(run)}});
+  return entry;
+}
+
+}  // namespace
+
+Json findings_of(const RunResult& run) {
+  return project(run.findings, [](const Finding& finding) {
+    return Json{{"kind", name_of(finding.kind)},
+                {"cause", name_of(finding.cause)},
+                {"layer", name_of(finding.layer)},
+                {"ranks", project(finding.ranks.to_vector(), &TraceRank::value)},
+                {"hosts", finding.hosts},
+                {"confidence", finding.confidence},
+                {"lost_seconds", seconds(finding.lost)},
+                {"summary", finding.summary},
+                {"next_step", finding.next_step},
+                {"evidence", Json::parse(finding.evidence)}};
+  });
+}
+
+Json problems_of(const RunResult& run) {
+  return project(run.problems, [](const Problem& problem) {
+    return Json{{"file", problem.file}, {"message", problem.message}};
+  });
+}
+
+std::string render_report(const Results& results, const Work& work) {
+  const Json report{{"format", kReportFormat},
+                    {"work", {{"files_parsed", work.files_parsed}, {"files_cached", work.files_cached}}},
+                    {"runs", project(results.runs, entry_of)}};
+  return report.dump(2) + '\n';
+}
+
+}  // namespace lockstep::dashboards

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "core/results.h"
+
+namespace lockstep::dashboards {
+
+// report.json
+std::string render_report(const Results& results, const Work& work);
+
+}  // namespace lockstep::dashboards

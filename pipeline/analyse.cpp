@@ -1,0 +1,108 @@
+#include "pipeline/analyse.h"
+
+#include <mutex>
+
+#include "core/algorithms.h"
+#include "core/messages.h"
+#include "stages/align/align.h"
+#include "stages/diagnose/diagnose.h"
+#include "stages/metrics/registry.h"
+
+namespace lockstep::pipeline {
+namespace {
+
+using schedulers::Progress;
+using schedulers::ProgressObserver;
+
+// Above this a run is shared out for the sake of memory, however many others there are.
+constexpr int64_t kMostEventsForOneThread = 20'000'000;
+
+int64_t cost_of(const Manifest& manifest) {
+  int64_t events = 0;
+  for (const RankSource& rank : manifest.ranks) events += rank.events;
+  return events;
+}
+
+Trace load_capture(const CaptureSource& source, const ShardCache& cache) {
+  TableSet tables = timeline::tables_needed(source.on_device);
+  tables.add(metrics::tables_needed());
+  Trace trace = cache.load(source.path, source.digest, tables);
+  trace.header.span = trace.header.span.shifted(source.shift);
+  for (const Table table : kTables) {
+    for (Event& event : trace.events[table]) event.start += source.shift;
+  }
+  return trace;
+}
+
+// Collective. A rank's events are in memory only while its task runs; its timeline stays with that process.
+RunResult analyse_run(const Team& team, const Manifest& manifest, const ShardCache& cache,
+                      const ProgressObserver& observer) {
+  std::vector<timeline::Timeline> timelines;
+  std::vector<metrics::RankPartials> partials;
+  std::mutex mutex;
+  const auto load_rank = [&](size_t i) {
+    const RankSource& source = manifest.ranks[i];
+    const std::vector<Trace> captures =
+        project(source.captures, [&](const CaptureSource& capture) { return load_capture(capture, cache); });
+    timeline::Timeline timeline = timeline::build_timeline(source.rank, captures);
+    metrics::RankPartials mapped = metrics::map_rank({captures, timeline});
+    const std::scoped_lock lock(mutex);
+    timelines.push_back(std::move(timeline));
+    partials.push_back(std::move(mapped));
+  };
+  schedulers::run_tasks(team, project(manifest.ranks, &RankSource::events), load_rank, observer);
+  std::ranges::sort(timelines, {}, &timeline::Timeline::rank);
+
+  RunResult run = manifest.run;
+  metrics::reduce_ranks(gather(team.exchange, std::move(partials)), run);
+  align::Alignment alignment = align::align(team, manifest.roster, timelines);
+  diagnose::diagnose(team, manifest.roster, std::move(timelines), std::move(alignment), run);
+  return run;
+}
+
+}  // namespace
+
+std::vector<RunResult> analyse_runs(const Team& team, std::span<const Manifest> manifests,
+                                    const ShardCache& cache, const ProgressObserver& observer) {
+  const int64_t all_threads = sum_everywhere(team.exchange, team.threads);
+  Progress done{.tasks = manifests.size()};
+  for (const Manifest& manifest : manifests) done.cost += cost_of(manifest);
+  const auto report = [&](size_t more_runs, int64_t more_cost) {
+    if (observer) observer({done.tasks_done + more_runs, done.tasks, done.cost_done + more_cost, done.cost});
+  };
+
+  std::vector<RunResult> runs;
+  std::vector<const Manifest*> small;
+  for (const Manifest& manifest : manifests) {
+    // Large means that a thread would need more than half of its fair share of the time for it.
+    const int64_t cost = cost_of(manifest);
+    if (manifest.ranks.size() < 2 ||
+        cost <= std::min(kMostEventsForOneThread, done.cost / (2 * all_threads))) {
+      small.push_back(&manifest);
+      continue;
+    }
+    RunResult run =
+        analyse_run(team, manifest, cache, [&](const Progress& ranks) { report(0, ranks.cost_done); });
+    if (team.exchange.is_root()) runs.push_back(std::move(run));
+    ++done.tasks_done;
+    done.cost_done += cost;
+  }
+
+  std::mutex mutex;
+  const auto analyse_alone = [&](size_t i) {
+    SoloExchange alone;
+    RunResult run = analyse_run({alone}, *small[i], cache, {});
+    const std::scoped_lock lock(mutex);
+    runs.push_back(std::move(run));
+  };
+  schedulers::run_tasks(team, project(small, [](const Manifest* manifest) { return cost_of(*manifest); }),
+                        analyse_alone,
+                        [&](const Progress& so_far) { report(so_far.tasks_done, so_far.cost_done); });
+  if (small.empty() && team.exchange.is_root()) report(0, 0);
+
+  runs = gather(team.exchange, std::move(runs));
+  std::ranges::sort(runs, {}, &RunResult::name);
+  return runs;
+}
+
+}  // namespace lockstep::pipeline

@@ -1,0 +1,98 @@
+#include "pipeline/file_names.h"
+
+#include <regex>
+
+#include "core/text.h"
+
+namespace lockstep::pipeline {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::regex pattern(const char* text) { return std::regex(text, std::regex::icase); }
+
+std::string without_suffixes(std::string name, std::initializer_list<std::string_view> suffixes) {
+  for (const std::string_view suffix : suffixes) {
+    if (name.size() > suffix.size() && lowercase(name).ends_with(suffix))
+      name.resize(name.size() - suffix.size());
+  }
+  return name;
+}
+
+// Kineto writes NAME.tmp, and renames it when it is done.
+std::string uncompressed_name(const fs::path& path) {
+  return without_suffixes(path.filename().string(), {".tmp", ".gz", ".zst", ".zstd"});
+}
+
+TraceRank rank_matching(const std::string& name, const std::regex& expression) {
+  std::smatch match;
+  if (!std::regex_search(name, match, expression)) return kNoRank;
+  const int64_t rank = parse_integer(match.str(1)).value_or(kMaxRanks);
+  return rank < kMaxRanks ? TraceRank::at(rank) : kNoRank;
+}
+
+}  // namespace
+
+bool is_yaml(const fs::path& path) {
+  return is_one_of(lowercase(path.extension().string()), {".yaml", ".yml"});
+}
+
+std::string stem_of(const fs::path& path) {
+  return without_suffixes(uncompressed_name(path), {".json", ".trace", ".pt"});
+}
+
+std::string name_pattern(const fs::path& path) {
+  std::string shape;
+  for (const char c : lowercase(uncompressed_name(path))) {
+    if (!is_digit(c)) {
+      shape += c;
+    } else if (!shape.ends_with('#')) {
+      shape += '#';
+    }
+  }
+  return shape;
+}
+
+bool named_like_trace(const fs::path& path) {
+  static const std::regex expression =
+      pattern(R"((^(rank|worker)[-_]?\d+|(^|[-_.])trace([-_.]?(rank[-_]?)?\d+)*)\.json$|\.pt\.trace\.json)");
+  return std::regex_search(uncompressed_name(path), expression);
+}
+
+TraceRank stated_rank(const fs::path& path) {
+  static const std::regex rank = pattern(R"((?:^|[^a-z0-9])rank[-_=]?(\d+))");
+  static const std::regex other = pattern(R"(^(?:worker|kineto_trace)[-_]?(\d+))");
+  static const std::regex folder = pattern(R"(^(?:(?:global_)?rank|worker)[-_=]?(\d+)$)");
+  const std::string name = path.filename().string();
+  TraceRank found = rank_matching(name, rank);
+  if (found == kNoRank) found = rank_matching(name, other);
+  for (fs::path above = path.parent_path(); found == kNoRank && is_part_of_job(above);
+       above = above.parent_path()) {
+    found = rank_matching(above.filename().string(), folder);
+  }
+  return found;
+}
+
+TraceRank trailing_number(const fs::path& path) {
+  static const std::regex expression = pattern(R"((?:^|[-_. ]|trace|[-_]r)(\d{1,5})(?:[-_]trace)?$)");
+  return rank_matching(stem_of(path), expression);
+}
+
+std::string host_in_name(const fs::path& path, std::string_view process) {
+  static const std::regex expression = pattern(R"(^([a-z0-9][-a-z0-9.]*)_(\d+)\.\d{10,}$)");
+  const std::string stem = stem_of(path);
+  std::smatch match;
+  return std::regex_match(stem, match, expression) && match.str(2) == process ? match.str(1) : "";
+}
+
+bool is_part_of_job(const fs::path& folder) {
+  static const std::regex expression =
+      pattern(R"(((global_)?rank|worker|iteration|iter|step)[-_=]?\d+(_exit)?|profile_traces?|plugins)");
+  const auto is_profile_plugin = [](const fs::path& path) {
+    return path.filename() == "profile" && path.parent_path().filename() == "plugins";
+  };
+  return std::regex_match(folder.filename().string(), expression) || is_profile_plugin(folder) ||
+         is_profile_plugin(folder.parent_path());
+}
+
+}  // namespace lockstep::pipeline

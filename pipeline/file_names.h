@@ -1,0 +1,36 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+#include "core/ids.h"
+
+// What can be told from the names that profilers and frameworks give their files and folders.
+namespace lockstep::pipeline {
+
+constexpr std::string_view kHostsFile = "hosts.txt";
+
+bool is_yaml(const std::filesystem::path& path);
+
+// The file's name without ".pt.trace.json.gz" and the like.
+std::string stem_of(const std::filesystem::path& path);
+
+// The same for the files of one job: "rank#_trace.json" for rank0_trace.json and rank17_trace.json.gz.
+std::string name_pattern(const std::filesystem::path& path);
+
+// Whether it would be a mistake to pass over this file in silence if it is not a trace.
+bool named_like_trace(const std::filesystem::path& path);
+
+// From "rank3", "worker_3" or "kineto_trace_3" in the file's name or its folder's; otherwise kNoRank.
+TraceRank stated_rank(const std::filesystem::path& path);
+// The 3 of "trace_3.json", which may as well be a step's number; otherwise kNoRank.
+TraceRank trailing_number(const std::filesystem::path& path);
+
+// From PyTorch's default name, HOST_PID.TIME.pt.trace.json, if PID is that of the traced `process`.
+std::string host_in_name(const std::filesystem::path& path, std::string_view process);
+
+// Whether the folder is by its name only one rank's or one capture's part of a job.
+bool is_part_of_job(const std::filesystem::path& folder);
+
+}  // namespace lockstep::pipeline

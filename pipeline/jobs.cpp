@@ -1,0 +1,224 @@
+#include "pipeline/jobs.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "core/algorithms.h"
+#include "pipeline/file_names.h"
+
+namespace lockstep::pipeline {
+namespace {
+
+// Traces of different ranks that are further apart than this are not of one job, unless they are named alike.
+constexpr Nanos kLongestGap = 1h;
+constexpr Nanos kClockSlack = 1min;
+// Times since the epoch are far above this, and times since a base far below.
+constexpr Nanos kEpochLike = 24h * 365 * 10;
+
+bool is_copy(const Capture& a, const Capture& b) {
+  return a.header().fingerprint == b.header().fingerprint && a.time_base == b.time_base;
+}
+
+bool is_near(Interval a, Interval b, Nanos slack) { return a.overlaps({b.begin - slack, b.end + slack}); }
+
+// The time base often comes after the events, so a file that is cut short borrows that of the others.
+std::vector<Capture> captures_of(const RunFolder& folder) {
+  std::vector<Nanos> bases;
+  for (const SourceFile* file : folder.traces) {
+    if (file->ingested.header->time_base != 0ns) bases.push_back(file->ingested.header->time_base);
+  }
+  const Nanos usual_base = bases.empty() ? 0ns : most_common(std::move(bases));
+  return project(folder.traces, [&](const SourceFile* file) {
+    const TraceHeader& header = *file->ingested.header;
+    const bool lost_base = header.time_base == 0ns && !header.damage.empty() && header.span.end < kEpochLike;
+    return Capture{.file = file,
+                   .rank = header.rank != kNoRank ? header.rank : stated_rank(file->path()),
+                   .time_base = lost_base ? usual_base : header.time_base,
+                   .pattern = name_pattern(file->path())};
+  });
+}
+
+// Settles the captures that state no rank, and removes those that cannot have one.
+void settle_unknown_ranks(std::vector<Capture>& captures, std::vector<Exclusion>& excluded) {
+  const std::vector<Capture> stated = captures;
+  for (Capture& capture : captures) {
+    if (capture.rank != kNoRank) continue;
+    const auto ran_beside = [&](const Capture& other) {
+      return other.file != capture.file && !is_copy(other, capture) && other.span().overlaps(capture.span());
+    };
+    const auto is_sibling = [&](const Capture& other) {
+      return other.pattern == capture.pattern &&
+             stem_of(other.file->path()) != stem_of(capture.file->path()) &&
+             is_near(other.span(), capture.span(), kClockSlack) &&
+             (other.header().process != capture.header().process || other.span().overlaps(capture.span()));
+    };
+    const auto is_ranked_copy = [&](const Capture& other) {
+      return other.rank != kNoRank && is_copy(other, capture);
+    };
+    const auto is_worker = [&](const Capture& other) { return other.rank != kNoRank && ran_beside(other); };
+
+    if (std::ranges::any_of(stated, is_sibling)) capture.rank = trailing_number(capture.file->path());
+    if (capture.rank != kNoRank || std::ranges::any_of(stated, is_ranked_copy)) continue;
+    // A serving engine's front end is traced too, and is no rank.
+    const bool only_coordinates = capture.header().device_events == 0 && capture.header().calls == 0;
+    if (only_coordinates && std::ranges::any_of(stated, is_worker)) continue;
+
+    if (std::ranges::any_of(stated, ran_beside)) {
+      excluded.push_back(
+          {capture.file,
+           "neither its distributedInfo nor its name gives a rank, and other traces ran at the same "
+           "time. Put the rank in its name, as in rank3.json."});
+    } else {
+      capture.rank = TraceRank(0);
+      capture.rank_is_assumed = true;
+    }
+  }
+  std::erase_if(captures, [](const Capture& capture) { return capture.rank == kNoRank; });
+}
+
+// Captures on their way to becoming a job.
+struct Cluster {
+  std::map<TraceRank, std::vector<Capture>> ranks;
+  int32_t world_size = 0;
+  Interval span{Nanos::max(), Nanos::min()};
+  bool rank_is_assumed = false;
+
+  void add(const Capture& capture) {
+    ranks[capture.rank].push_back(capture);
+    world_size = std::max(world_size, capture.header().world_size);
+    span = {std::min(span.begin, capture.span().begin), std::max(span.end, capture.span().end)};
+    rank_is_assumed = rank_is_assumed || capture.rank_is_assumed;
+  }
+
+  // Whether the capture is of a process that is already here, or competes with one; nothing if its rank is
+  // new. Captures in folders of their own have been put together by the user, whatever their process.
+  [[nodiscard]] std::optional<bool> continues_rank(const Capture& capture) const {
+    const auto found = ranks.find(capture.rank);
+    if (found == ranks.end()) return std::nullopt;
+    return std::ranges::any_of(found->second, [&](const Capture& other) {
+      const std::string& process = capture.header().process;
+      const bool same_process = process == other.header().process &&
+                                (capture.pattern == other.pattern ||
+                                 (!process.empty() && is_near(other.span(), capture.span(), kLongestGap)));
+      return same_process || other.span().overlaps(capture.span()) ||
+             other.file->path().parent_path() != capture.file->path().parent_path();
+    });
+  }
+
+  [[nodiscard]] bool is_same_job(const Cluster& other) const {
+    if (world_size != 0 && other.world_size != 0 && world_size != other.world_size) return false;
+    bool shares_ranks = false;
+    for (const auto& [rank, captures] : other.ranks) {
+      const std::optional<bool> continues = continues_rank(captures.front());
+      if (continues == true) return true;
+      shares_ranks = shares_ranks || continues.has_value();
+    }
+    return !shares_ranks && !rank_is_assumed && !other.rank_is_assumed &&
+           is_near(span, other.span, kLongestGap);
+  }
+};
+
+// Files that are named alike belong together until a rank turns up in a new process: the job was run again.
+std::vector<Cluster> cluster_by_name(std::vector<Capture> captures) {
+  const auto kind_of = [](const Capture& capture) {
+    return std::tie(capture.pattern, capture.header().world_size);
+  };
+  std::ranges::stable_sort(
+      captures, {}, [&](const Capture& capture) { return std::pair(kind_of(capture), capture.span()); });
+
+  std::vector<Cluster> clusters;
+  for (const std::span<Capture> alike : chunks_by(captures, kind_of)) {
+    clusters.emplace_back();
+    for (const Capture& capture : alike) {
+      if (clusters.back().continues_rank(capture) == false) clusters.emplace_back();
+      clusters.back().add(capture);
+    }
+  }
+  return clusters;
+}
+
+std::vector<Cluster> join_same_jobs(std::vector<Cluster> clusters) {
+  std::ranges::stable_sort(clusters, std::greater(),
+                           [](const Cluster& cluster) { return cluster.ranks.size(); });
+  std::vector<Cluster> jobs;
+  for (Cluster& cluster : clusters) {
+    const auto job =
+        std::ranges::find_if(jobs, [&](const Cluster& larger) { return larger.is_same_job(cluster); });
+    if (job == jobs.end()) {
+      jobs.push_back(std::move(cluster));
+      continue;
+    }
+    for (const auto& [rank, captures] : cluster.ranks) {
+      for (const Capture& capture : captures) job->add(capture);
+    }
+  }
+  return jobs;
+}
+
+// Of rival traces we keep an undamaged one, and then the one named like most of the job's.
+Job resolve_rivals(Cluster cluster, const std::filesystem::path& folder) {
+  std::map<std::string, int> pattern_counts;
+  for (const auto& [rank, captures] : cluster.ranks) {
+    for (const Capture& capture : captures) ++pattern_counts[capture.pattern];
+  }
+
+  Job job;
+  for (auto& [rank, captures] : cluster.ranks) {
+    std::ranges::sort(captures, {}, [&](const Capture& capture) {
+      const TraceRank named = stated_rank(capture.file->path());
+      return std::tuple(!capture.header().damage.empty(), -pattern_counts[capture.pattern],
+                        named != kNoRank && named != capture.rank, capture.file->input.path);
+    });
+    std::vector<Capture>& kept = job.ranks[rank];
+    for (const Capture& capture : captures) {
+      const auto rival = std::ranges::find_if(kept, [&](const Capture& other) {
+        return is_copy(other, capture) || other.span().overlaps(capture.span());
+      });
+      if (rival == kept.end()) {
+        kept.push_back(capture);
+      } else if (!is_copy(*rival, capture) || !capture.header().damage.empty()) {
+        const std::string& damage = capture.header().damage;
+        job.excluded.push_back(
+            {capture.file,
+             fmt::format("{}{}left out, because {} is also a trace of rank {} at the same time. Remove "
+                         "one of the two, or give each job a folder of its own.",
+                         damage, damage.empty() ? "" : " It is ",
+                         rival->file->path().lexically_relative(folder).string(), rank.value)});
+      }
+    }
+    std::ranges::sort(kept, {}, &Capture::span);
+  }
+  return job;
+}
+
+// The job whose files are named like this one; otherwise the largest.
+Job& job_of(const SourceFile& file, std::vector<Job>& jobs) {
+  const std::string pattern = name_pattern(file.path());
+  const auto found = std::ranges::find_if(jobs, [&](const Job& job) {
+    return !job.ranks.empty() && job.ranks.begin()->second.front().pattern == pattern;
+  });
+  return found == jobs.end() ? jobs.front() : *found;
+}
+
+}  // namespace
+
+std::vector<Job> sort_into_jobs(const std::filesystem::path& path, const RunFolder& folder) {
+  std::vector<Exclusion> excluded = project(folder.rejected, [](const SourceFile* file) {
+    return Exclusion{file, file->ingested.rejection.message};
+  });
+  std::vector<Capture> captures = captures_of(folder);
+  settle_unknown_ranks(captures, excluded);
+
+  std::vector<Job> jobs;
+  for (Cluster& cluster : join_same_jobs(cluster_by_name(std::move(captures)))) {
+    jobs.push_back(resolve_rivals(std::move(cluster), path));
+  }
+  if (jobs.empty()) jobs.emplace_back();
+  for (Exclusion& exclusion : excluded)
+    job_of(*exclusion.file, jobs).excluded.push_back(std::move(exclusion));
+  return jobs;
+}
+
+}  // namespace lockstep::pipeline

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <filesystem>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "anonymize/policy.h"
+#include "core/results.h"
+#include "core/roster.h"
+#include "pipeline/run_folders.h"
+
+namespace lockstep::pipeline {
+
+struct CaptureSource {
+  std::string path;
+  std::string digest;
+  Nanos shift{};  // from the shard's times to the run's
+  bool on_device = false;
+
+  void serialize(auto& archive) { archive(path, digest, shift, on_device); }
+};
+
+struct RankSource {
+  TraceRank rank;
+  std::vector<CaptureSource> captures;  // in order of time
+  int64_t events = 0;
+
+  void serialize(auto& archive) { archive(rank, captures, events); }
+};
+
+// All about a run that does not come from inside a single trace, and so is not in any shard.
+struct Manifest {
+  RunResult run;  // so far its name, status, card, inputs and problems
+  Roster roster;
+  std::vector<RankSource> ranks;  // in order of rank
+
+  void serialize(auto& archive) { archive(run, roster, ranks); }
+};
+
+// The runs that `files` make up, in order of name. `roots` are the PATHs that they were found under.
+std::vector<Manifest> plan_runs(std::span<const SourceFile> files,
+                                std::span<const std::filesystem::path> roots,
+                                const anonymize::Policy& policy);
+
+}  // namespace lockstep::pipeline

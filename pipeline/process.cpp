@@ -1,0 +1,133 @@
+#include "pipeline/process.h"
+
+#include <fmt/format.h>
+
+#include <mutex>
+
+#include "core/algorithms.h"
+#include "core/file.h"
+#include "core/messages.h"
+#include "pipeline/analyse.h"
+#include "pipeline/publish.h"
+#include "storage/results_file.h"
+
+namespace lockstep::pipeline {
+namespace {
+
+namespace fs = std::filesystem;
+using schedulers::ProgressObserver;
+
+// Compressed traces inflate 13 to 20 times, and the work follows the text.
+int64_t cost_of(const InputFile& file) {
+  constexpr int64_t kInflation = 15;
+  return file.bytes * (file.path.ends_with(".gz") || file.path.ends_with(".zst") ? kInflation : 1);
+}
+
+ProgressObserver observer_of(const Request& request, Phase phase) {
+  if (!request.observer) return {};
+  return [&request, phase](const schedulers::Progress& progress) { request.observer(phase, progress); };
+}
+
+// Collective. The root gets what came of every file, in order of path.
+std::vector<SourceFile> ingest_all(const Team& team, std::span<const InputFile> inputs,
+                                   const ShardCache& cache, const ProgressObserver& observer) {
+  std::vector<SourceFile> files;
+  std::mutex mutex;
+  const auto ingest = [&](size_t i) {
+    SourceFile file{inputs[i], cache.ingest(inputs[i].path)};
+    const std::scoped_lock lock(mutex);
+    files.push_back(std::move(file));
+  };
+  schedulers::run_tasks(team, project(inputs, cost_of), ingest, observer);
+
+  files = gather(team.exchange, std::move(files));
+  std::ranges::sort(files, {}, [](const SourceFile& file) -> const std::string& { return file.input.path; });
+  return files;
+}
+
+[[noreturn]] void fail_for_lack_of_traces(const Request& request) {
+  throw Error(fmt::format(
+      "no traces in {}. Give a folder of PyTorch profiler traces: JSON, plain, gzip or zstd.",
+      fmt::join(project(request.paths, [](const fs::path& path) { return path.string(); }), ", ")));
+}
+
+// Collective. The root passes the `inputs`.
+Outcome evaluate(const Team& team, const Request& request, std::vector<InputFile> inputs,
+                 const anonymize::Policy& policy, const fs::path& shard_directory) {
+  Exchange& exchange = team.exchange;
+  const ShardCache cache(shard_directory, policy, request.force);
+  const std::vector<SourceFile> files =
+      ingest_all(team, broadcast(exchange, std::move(inputs)), cache, observer_of(request, Phase::kReading));
+
+  Outcome outcome;
+  for (const SourceFile& file : files) {
+    if (file.ingested.header)
+      ++(file.ingested.was_cached ? outcome.work.files_cached : outcome.work.files_parsed);
+  }
+  std::vector<Manifest> manifests;
+  agree_on(exchange, [&] {
+    if (!exchange.is_root()) return;
+    manifests = plan_runs(files, project(request.paths, normal_path), policy);
+    if (manifests.empty()) fail_for_lack_of_traces(request);
+  });
+
+  outcome.runs = analyse_runs(team, broadcast(exchange, std::move(manifests)), cache,
+                              observer_of(request, Phase::kAnalysing));
+  outcome.work.finished_at = std::chrono::system_clock::now().time_since_epoch();
+  return outcome;
+}
+
+// An output folder is never searched for traces, so one that holds them would hide them from then on.
+void refuse_output_among_inputs(const fs::path& out, std::span<const InputFile> inputs,
+                                std::span<const fs::path> paths) {
+  const fs::path folder = normal_path(out);
+  const auto is_inside = [&](const fs::path& path) {
+    return !path.lexically_relative(folder).string().starts_with("..");
+  };
+  std::error_code ignored;
+  if (std::ranges::any_of(inputs,
+                          [&](const InputFile& file) { return file.given && is_inside(file.path); }) ||
+      std::ranges::any_of(paths, [&](const fs::path& path) { return fs::equivalent(path, out, ignored); })) {
+    throw UsageError(
+        fmt::format("--out {} holds the input, which is never written to. Give --out a folder of its own.",
+                    out.string()));
+  }
+}
+
+}  // namespace
+
+Outcome process(const Team& team, const Request& request, const fs::path& out) {
+  Exchange& exchange = team.exchange;
+  std::unique_ptr<const anonymize::Policy> policy;
+  std::vector<InputFile> inputs;
+  std::optional<storage::OutputFolder> folder;
+  std::vector<RunResult> earlier_runs;
+  agree_on(exchange, [&] {
+    policy = anonymize::make_policy(request.policy);
+    if (!exchange.is_root()) return;
+    inputs = discover(request.paths);
+    refuse_output_among_inputs(out, inputs, request.paths);
+    if (inputs.empty()) fail_for_lack_of_traces(request);
+    earlier_runs = folder.emplace(out).stored_results().runs;
+  });
+
+  Outcome outcome =
+      evaluate(team, request, std::move(inputs), *policy, storage::OutputFolder::shard_directory(out));
+  agree_on(exchange, [&] {
+    if (exchange.is_root()) publish(*folder, merge_runs(std::move(earlier_runs), outcome.runs), outcome.work);
+  });
+  return outcome;
+}
+
+std::vector<RunResult> open_runs(const fs::path& path, int threads) {
+  if (storage::OutputFolder::is_one(path))
+    return storage::read_results(path / storage::OutputFolder::kResults).runs;
+  const Request request{.paths = {path}};
+  const TemporaryDirectory shards;
+  SoloExchange alone;
+  return evaluate({alone, threads}, request, discover(request.paths), *anonymize::make_policy(request.policy),
+                  shards.path())
+      .runs;
+}
+
+}  // namespace lockstep::pipeline

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "core/exchange.h"
+#include "core/results.h"
+#include "schedulers/work_queue.h"
+
+// The main job: parse, anonymize, align, measure, diagnose, publish.
+namespace lockstep::pipeline {
+
+enum class Phase : uint8_t { kReading, kAnalysing };
+
+struct Request {
+  std::vector<std::filesystem::path> paths;
+  std::string policy = "internal";
+  bool force = false;  // parse even what is cached
+  // Called often, on the root's main thread.
+  std::function<void(Phase, const schedulers::Progress&)> observer;
+};
+
+// On the root only.
+struct Outcome {
+  std::vector<RunResult> runs;  // those under the request's paths
+  Work work;
+};
+
+// Collective. Adds the runs to the output folder, replacing earlier results for them. Throws AgreedFailure,
+// having published nothing, if the request cannot be met.
+Outcome process(const Team& team, const Request& request, const std::filesystem::path& out);
+
+// The runs at `path`, which is either traces or an output folder. Leaves nothing on disk.
+std::vector<RunResult> open_runs(const std::filesystem::path& path, int threads);
+
+}  // namespace lockstep::pipeline

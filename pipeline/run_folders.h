@@ -1,0 +1,33 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <span>
+#include <vector>
+
+#include "pipeline/discover.h"
+#include "pipeline/shard_cache.h"
+
+namespace lockstep::pipeline {
+
+struct SourceFile {
+  InputFile input;
+  Ingested ingested;
+
+  [[nodiscard]] std::filesystem::path path() const { return input.path; }
+  void serialize(auto& archive) { archive(input, ingested); }
+};
+
+// A folder that holds one job's files, or those of several unrelated ones side by side.
+struct RunFolder {
+  std::vector<const SourceFile*> traces;    // in order of path
+  std::vector<const SourceFile*> rejected;  // those that have to be reported
+};
+
+// Gives each file to the folder of its job. That is the folder that it lies in, unless that is only a part:
+// by its name (`rank0/`, `iteration_10/`), because it and its siblings each hold other ranks of one job (a
+// folder a host), or because it is the only one below a folder with a card.
+std::map<std::filesystem::path, RunFolder> find_run_folders(std::span<const SourceFile> files,
+                                                            std::span<const std::filesystem::path> roots);
+
+}  // namespace lockstep::pipeline
