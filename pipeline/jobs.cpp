@@ -98,10 +98,8 @@ struct Cluster {
     const auto found = ranks.find(capture.rank);
     if (found == ranks.end()) return std::nullopt;
     return std::ranges::any_of(found->second, [&](const Capture& other) {
-      const std::string& process = capture.header().process;
-      const bool same_process = process == other.header().process &&
-                                (capture.pattern == other.pattern ||
-                                 (!process.empty() && is_near(other.span(), capture.span(), kLongestGap)));
+      // Containers reuse process ids, so the names have to agree as well.
+ const bool same_process = capture.header().process == other.header().process && capture.pattern == other.pattern;
       return same_process || other.span().overlaps(capture.span()) ||
              other.file->path().parent_path() != capture.file->path().parent_path();
     });

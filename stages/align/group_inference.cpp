@@ -4,169 +4,120 @@
 #include <map>
 #include <optional>
 
-#include "core/algorithms.h"
+#include "stages/align/candidates.h"
 #include "stages/align/pair_fit.h"
 
 namespace lockstep::align {
 namespace {
 
-constexpr size_t kWitnessLanes = 48;  // for each purpose
-constexpr int32_t kPeersPerWitness = 8;
-// A candidate that is too large pairs at least half of its members with strangers.
-constexpr double kTolerableMisfits = 0.25;
-constexpr double kScatterQuantile = 0.75;
 constexpr double kAboutAsSteady = 1.8;
+constexpr size_t kGlooThreads = 2;
 
-// Names a candidate in a way that holds across ranks: its size, and its place among the rank's of that size.
-using Shape = std::pair<int32_t, int32_t>;
-
-// The groups that a mesh of any shape gives: `size` ranks, `stride` apart.
-std::vector<Group> regular_groups(TraceRank rank, int32_t world_size) {
-  std::vector<int32_t> divisors;
-  for (int32_t divisor = 1; divisor <= world_size; ++divisor) {
-    if (world_size % divisor == 0) divisors.push_back(divisor);
-  }
-  std::vector<Group> groups;
-  for (const int32_t stride : divisors) {
-    for (const int32_t size : divisors) {
-      if ((world_size / stride) % size != 0) continue;
-      const int32_t first = rank.value - (((rank.value / stride) % size) * stride);
-      groups.push_back({.members = RankSet::strided(first, stride, size), .size = size});
-    }
-  }
-  return groups;
-}
-
-struct LaneOfRank {
-  const Signature* signature;
-  const Lane* lane;
+// The lanes of all ranks that do one job.
+struct Purpose {
+  std::vector<LaneOfRank> lanes;
+  std::vector<Fit> fits;
+  std::optional<Shape> steadiest;  // the largest candidate whose ends are about as steady as any's
 };
 
-std::map<Shape, Group> candidates_for(LaneOfRank subject, int32_t world_size) {
-  const auto usable = [&](const Group& group) {
-    return group.size > 1 && group.members.contains(subject.signature->rank) &&
-           (group.backend == Backend::kEither || group.backend == subject.lane->backend);
-  };
-  std::vector<Group> groups = subject.signature->groups;
-  if (std::ranges::none_of(groups, usable)) groups = regular_groups(subject.signature->rank, world_size);
-
-  std::map<Shape, Group> candidates;
-  for (Group& group : groups) {
-    if (!usable(group)) continue;
-    Shape shape{group.size, 0};
-    while (candidates.contains(shape) && candidates[shape].members != group.members) ++shape.second;
-    candidates.try_emplace(shape, std::move(group));
-  }
-  return candidates;
+std::optional<Shape> largest(std::span<const Fit> fits) {
+  if (fits.empty()) return std::nullopt;
+  const auto order = [](const Fit& fit) { return std::pair(-fit.shape.size, fit.end_scatter); };
+  return std::ranges::min(fits, {}, order).shape;
 }
 
-const Interval* find_span(const Signature& signature, uint64_t key) {
-  const auto found =
-      std::ranges::lower_bound(signature.spans, key, {}, [](const auto& span) { return span.first; });
-  return found != signature.spans.end() && found->first == key ? &found->second : nullptr;
+std::optional<Shape> steadiest(std::vector<Fit> fits) {
+  if (fits.empty()) return std::nullopt;
+  const Nanos best = std::ranges::min(fits, {}, &Fit::end_scatter).end_scatter;
+  std::erase_if(fits, [best](const Fit& fit) {
+    return as_double(fit.end_scatter - kEndResolution) > kAboutAsSteady * as_double(best);
+  });
+  return largest(fits);
 }
 
-// What the pairs of ranks that a candidate implies say about it.
-struct Evidence {
-  std::vector<Nanos> scatters;
-  size_t misfits = 0;  // pairs whose calls cannot be the same collectives
+bool shares_a_peer(const Group& a, const Group& b) {
+  return std::ranges::count_if(a.members.to_vector(), [&](TraceRank rank) { return b.members.contains(rank); }) > 1;
+}
 
-  void add(LaneOfRank witness, const Signature& peer) {
-    std::vector<Sighting> sightings;
-    for (const uint64_t key : witness.lane->samples) {
-      if (const Interval* theirs = find_span(peer, key))
-        sightings.push_back({*find_span(*witness.signature, key), *theirs});
-    }
-    if (sightings.empty()) {
-      if (peer.whole && witness.signature->whole) ++misfits;
-    } else if (const PairFit fit = fit_pair(std::move(sightings)); fit.is_causal()) {
-      scatters.push_back(fit.scatter);
-    } else {
-      ++misfits;
-    }
-  }
-
-  // Nothing if the candidate is ruled out, or untested.
-  std::optional<Nanos> scatter() {
-    const auto pairs = static_cast<double>(scatters.size() + misfits);
-    if (scatters.empty() || static_cast<double>(misfits) > kTolerableMisfits * pairs) return std::nullopt;
-    std::ranges::sort(scatters);
-    return scatters[static_cast<size_t>(kScatterQuantile * static_cast<double>(scatters.size()))];
-  }
-};
-
-class Inference {
+// Decides for one purpose, in the light of what the other lanes of one of its ranks seem to serve.
+class Chooser {
  public:
-  Inference(std::span<const Signature> by_rank, int32_t world_size)
-      : signatures_(by_rank), world_size_(world_size) {}
-
-  // For lanes with one purpose.
-  [[nodiscard]] std::optional<Shape> choose(std::span<const LaneOfRank> lanes) const {
-    std::map<Shape, Evidence> evidence;
-    for (size_t i = 0; i < std::min(lanes.size(), kWitnessLanes); ++i) {
-      const LaneOfRank witness = lanes[lanes.size() <= kWitnessLanes ? i : hash_combine(0, i) % lanes.size()];
-      for (const auto& [shape, group] : candidates_for(witness, world_size_))
-        test(witness, group, evidence[shape]);
+  Chooser(const Purpose& purpose, const std::map<uint64_t, Purpose>& purposes, int32_t world_size)
+      : purpose_(purpose), subject_(purpose.lanes.front()), candidates_(candidates_for(subject_, world_size)) {
+    for (const Lane& lane : subject_.signature->lanes) {
+      const std::optional<Shape> shape = purposes.at(lane.purpose).steadiest;
+      if (lane.purpose == subject_.lane->purpose || lane.backend != subject_.lane->backend) continue;
+      if (shape && candidates_.contains(*shape)) others_.emplace_back(&lane, &candidates_.at(*shape));
     }
-    // With no choice, the matcher's own checks decide.
-    if (evidence.size() == 1) return evidence.begin()->first;
+  }
 
-    std::vector<std::pair<Shape, Nanos>> plausible;
-    Nanos best = Nanos::max();
-    for (auto& [shape, pairs] : evidence) {
-      if (const auto scatter = pairs.scatter())
-        best = std::min(best, plausible.emplace_back(shape, *scatter).second);
-    }
-    std::erase_if(plausible, [best](const auto& candidate) {
-      return as_double(candidate.second - kEndResolution) > kAboutAsSteady * as_double(best);
-    });
-    if (plausible.empty()) return std::nullopt;
-    return std::ranges::min(
-               plausible, {},
-               [](const auto& candidate) { return std::pair(-candidate.first.first, candidate.second); })
-        .first;
+  [[nodiscard]] std::optional<Shape> choose() const {
+    std::vector<Fit> fits = purpose_.fits;
+    std::erase_if(fits, [this](const Fit& fit) { return !candidates_.contains(fit.shape) || breaks_thread_order(fit); });
+    const std::optional<Shape> steady = steadiest(fits);
+    if (!steady) return purpose_.steadiest;
+    std::erase_if(fits, [&](const Fit& fit) { return fit.shape != steady && !holds_despite_scatter(fit, candidates_.at(*steady)); });
+    return largest(fits);
   }
 
  private:
-  void test(LaneOfRank witness, const Group& group, Evidence& evidence) const {
-    if (witness.lane->samples.empty()) return;
-    // From a random start, in steps that reach every part of a large group, whatever its inner strides.
-    constexpr uint64_t kPrimeStep = 2'654'435'761;
-    const uint64_t start = hash_combine(0, witness.signature->rank.value) % group.size;
-    int32_t tested = 0;
-    for (int32_t i = 0; i < group.size && tested < kPeersPerWitness; ++i) {
-      const auto position = static_cast<int32_t>((start + (i * kPrimeStep)) % group.size);
-      const Signature* peer = signature_of(group.members[position]);
-      if (peer == nullptr || peer == witness.signature) continue;
-      evidence.add(witness, *peer);
-      ++tested;
+  // Gloo starts a group's two worker threads when the group is made, and a rank declares its groups in that
+  // order. So a thread can only serve the group that the threads before it have reached, or a later one.
+  [[nodiscard]] bool breaks_thread_order(const Fit& fit) const {
+    if (subject_.lane->backend != Backend::kHost || subject_.signature->groups.empty()) return false;
+    std::vector<const RankSet*> threads;
+    for (const Group& group : subject_.signature->groups) threads.insert(threads.end(), kGlooThreads, &group.members);
+
+    auto next = threads.begin();
+    const auto take = [&](const Group& group) {
+      next = std::find_if(next, threads.end(), [&](const RankSet* members) { return *members == group.members; });
+      if (next == threads.end()) return false;
+      ++next;
+      return true;
+    };
+    for (const auto& [lane, group] : others_) {
+      if (lane->id < subject_.lane->id) take(*group);
     }
+    return !take(candidates_.at(fit.shape));
   }
 
-  [[nodiscard]] const Signature* signature_of(TraceRank rank) const {
-    const auto found = std::ranges::lower_bound(signatures_, rank, {}, &Signature::rank);
-    return found != signatures_.end() && found->rank == rank ? &*found : nullptr;
+  // Ends are steadier within a host than across hosts, so a part of the true group can outshine it. The larger
+  // group is right if it is all that could hold the job together, or if its ranks end much closer together than
+  // they start. Sibling data groups do that too, but only because a tensor group ties them.
+  [[nodiscard]] bool holds_despite_scatter(const Fit& fit, const Group& steady) const {
+    if (subject_.signature->has_one_lane) return true;
+    const Group& group = candidates_.at(fit.shape);
+    const auto ties_siblings = [&](const auto& other) {
+      const Group& theirs = *other.second;
+ return theirs.size < group.size && theirs.members != steady.members && shares_a_peer(theirs, group);
+    };
+    return 2 * fit.end_scatter < fit.start_scatter && std::ranges::none_of(others_, ties_siblings);
   }
 
-  std::span<const Signature> signatures_;
-  int32_t world_size_;
+  const Purpose& purpose_;
+  LaneOfRank subject_;
+  std::map<Shape, Group> candidates_;
+  std::vector<std::pair<const Lane*, const Group*>> others_;
 };
 
 }  // namespace
 
 std::vector<LaneGroup> infer_groups(std::vector<Signature> signatures, const Roster& roster) {
   std::ranges::sort(signatures, {}, &Signature::rank);
-  std::map<uint64_t, std::vector<LaneOfRank>> by_purpose;
+  std::map<uint64_t, Purpose> purposes;
   for (const Signature& signature : signatures) {
-    for (const Lane& lane : signature.lanes) by_purpose[lane.purpose].push_back({&signature, &lane});
+    for (const Lane& lane : signature.lanes) purposes[lane.purpose].lanes.push_back({&signature, &lane});
+  }
+  for (auto& [key, purpose] : purposes) {
+    purpose.fits = fit_candidates(purpose.lanes, signatures, roster.world_size);
+    purpose.steadiest = steadiest(purpose.fits);
   }
 
-  const Inference inference(signatures, roster.world_size);
   std::vector<LaneGroup> assignments;
-  for (const auto& [purpose, lanes] : by_purpose) {
-    const std::optional<Shape> shape = inference.choose(lanes);
+  for (const auto& [key, purpose] : purposes) {
+    const std::optional<Shape> shape = Chooser(purpose, purposes, roster.world_size).choose();
     if (!shape) continue;
-    for (const LaneOfRank subject : lanes) {
+    for (const LaneOfRank subject : purpose.lanes) {
       const std::map<Shape, Group> candidates = candidates_for(subject, roster.world_size);
       if (const auto chosen = candidates.find(*shape); chosen != candidates.end()) {
         assignments.push_back({subject.signature->rank, subject.lane->id, chosen->second});

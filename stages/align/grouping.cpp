@@ -41,17 +41,20 @@ std::vector<GroupKey> assign(const Timeline& timeline, const std::map<uint64_t, 
   std::vector<GroupKey> groups = project(timeline.calls, &Call::group);
   if (by_lane.empty()) return groups;
 
-  // A call whose kernel was lost has no lane, so it goes where its slot goes in other steps.
   const std::vector<Place> places = places_by_named_group(timeline);
   std::unordered_map<uint64_t, GroupKey> by_slot;
+  std::unordered_map<uint64_t, GroupKey> by_kind;  // kNoGroup if several groups have calls of the kind
   for (size_t i = 0; i < groups.size(); ++i) {
-    const Call& call = timeline.calls[i];
-    const auto lane = by_lane.find(call.lane);
-    if (needs_group(call) && call.timed && lane != by_lane.end())
-      by_slot[slot_of(places[i])] = groups[i] = lane->second;
+    const auto lane = by_lane.find(timeline.calls[i].lane);
+    if (!needs_group(timeline.calls[i]) || !timeline.calls[i].timed || lane == by_lane.end()) continue;
+    by_slot[slot_of(places[i])] = groups[i] = lane->second;
+    GroupKey& only = by_kind.try_emplace(places[i].kind, groups[i]).first->second;
+    if (only != groups[i]) only = kNoGroup;
   }
+  // A call whose kernel was lost has no lane. It goes where its kind goes, or else its slot in other steps.
   for (size_t i = 0; i < groups.size(); ++i) {
-    if (needs_group(timeline.calls[i]) && !timeline.calls[i].timed) groups[i] = by_slot[slot_of(places[i])];
+    if (!needs_group(timeline.calls[i]) || timeline.calls[i].timed) continue;
+    groups[i] = by_kind[places[i].kind] != kNoGroup ? by_kind[places[i].kind] : by_slot[slot_of(places[i])];
   }
   return groups;
 }

@@ -13,6 +13,8 @@ namespace lockstep::align {
 
 // The kernels of one collective end some microseconds apart even on one clock.
 constexpr Nanos kEndResolution = 10us;
+// Profilers map device time to host time with about this much jitter.
+constexpr Nanos kTimestampJitter = 50us;
 
 // One collective as two ranks saw it, each on its own clock.
 struct Sighting {
@@ -34,12 +36,13 @@ struct ClockLine {
 struct PairFit {
   ClockLine line;
   Nanos scatter{};  // of the ends about the line, as a standard deviation
+  Nanos start_scatter{};  // the same of the starts
   // How far the line may move down and up before some collective would end before it began. If `lowest` is
   // above `highest`, no offset fits: these are not the same collectives.
   Nanos lowest{};
   Nanos highest{};
 
-  [[nodiscard]] bool is_causal() const { return lowest <= highest + kEndResolution; }
+  [[nodiscard]] bool is_causal() const { return lowest <= highest + kTimestampJitter; }
 };
 
 // Of at least one sighting, in any order.

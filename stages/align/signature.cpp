@@ -30,7 +30,8 @@ Signature make_signature(const timeline::Timeline& timeline, std::span<const Pla
   }
 
   Signature signature{.rank = timeline.rank, .whole = timeline.whole};
-  if (!calls_by_lane.empty()) signature.groups = timeline.groups;
+  signature.has_one_lane = calls_by_lane.size() == 1 && std::ranges::all_of(timeline.calls, needs_group);
+ if (!calls_by_lane.empty()) signature.groups = timeline.groups;
   for (const auto& [id, calls] : calls_by_lane) {
     if (signature.lanes.size() == kMaxLanes) break;
     const timeline::Call& first = timeline.calls[calls.front()];
@@ -43,7 +44,7 @@ Signature make_signature(const timeline::Timeline& timeline, std::span<const Pla
       const timeline::Call& call = timeline.calls[i];
       if (call.capture != first.capture || !(synchronizes(call.op) || call.op == Op::kAllToAll)) continue;
       if (call.step.valid() || timeline.steps.empty()) {
-        samples.emplace_back(hash_combine(places[i].series, places[i].index), call.span);
+        samples.emplace_back(hash_combine(places[i].series, places[i].index, places[i].length), call.span);
       }
     }
     std::ranges::sort(samples);

@@ -21,12 +21,13 @@ struct Lane {
 struct Signature {
   TraceRank rank;
   bool whole = true;
+  bool has_one_lane = false;  // and makes no other calls
   std::vector<Group> groups;  // as declared
-  std::vector<Lane> lanes;
+  std::vector<Lane> lanes;  // in order of id
   // Sampled calls, sorted by a key that is the same on every rank that runs the same program.
   std::vector<std::pair<uint64_t, Interval>> spans;
 
-  void serialize(auto& archive) { archive(rank, whole, groups, lanes, spans); }
+  void serialize(auto& archive) { archive(rank, whole, has_one_lane, groups, lanes, spans); }
 };
 
 // `places` count the calls by the groups that they name.

@@ -6,13 +6,6 @@
 #include "core/statistics.h"
 
 namespace lockstep::align {
-namespace {
-
-// Profilers map device time to host time with about this much jitter.
-constexpr Nanos kTimestampJitter = 50us;
-
-}  // namespace
-
 std::optional<SplitCollective> split_collective(std::span<const CallRecord> members, const Clocks& clocks) {
   const CallRecord& first = members.front();
   const ClockId reference = clocks.of({first.capture, first.rank}).reference;

@@ -73,17 +73,18 @@ Partial communication_per_step(const RankData& rank) {
   const IntervalSet communication(std::move(activity->communication));
   if (rank.timeline.steps.empty()) return Partial::of(seconds(communication.length()));
 
-  // A capture of one or two steps counts whole, since its kernels may well run after its last mark.
-  std::vector<Interval> windows;
+  Nanos total{};
   for (const std::span<const Step> steps : chunks_by(rank.timeline.steps, &Step::capture)) {
-    if (steps.size() <= 2) {
-      windows.push_back(rank.captures[steps.front().capture.index()].header.span);
-    } else {
-      append(windows, project(steps.subspan(1, steps.size() - 2), &Step::host));
+    if (steps.size() > 2) {
+      total += length_within(communication, project(steps.subspan(1, steps.size() - 2), &Step::host));
+      continue;
     }
+    // So short a capture counts whole, since its kernels may well run after its last mark; but a step cannot
+    // hold more than its own length.
+    const Interval capture = rank.captures[steps.front().capture.index()].header.span;
+    total += std::min(communication.length_within(capture), IntervalSet(project(steps, &Step::host)).length());
   }
-  return Partial::of(seconds(length_within(communication, windows)) /
-                     static_cast<double>(inner_steps(rank).size()));
+  return Partial::of(seconds(total) / static_cast<double>(inner_steps(rank).size()));
 }
 
 Partial share_of_kernel_time(const RankData& rank) {

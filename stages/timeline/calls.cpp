@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/algorithms.h"
+#include "core/text.h"
 #include "stages/timeline/steps.h"
 
 namespace lockstep::timeline {
@@ -47,6 +48,11 @@ class IssuingSpans {
   std::vector<size_t> parents_;
 };
 
+uint64_t lane_of(const Track& track) {
+  const std::optional<int64_t> number = parse_integer(track.thread);
+  return number ? static_cast<uint64_t>(*number) : hash_text(track.thread);
+}
+
 class CallFinder {
  public:
   CallFinder(const Trace& trace, CaptureId capture, std::span<const Step> steps)
@@ -56,7 +62,7 @@ class CallFinder {
         spans_(trace),
         has_kernel_(spans_.size()),
         group_keys_(project(trace.groups, &Group::key)),
-        lanes_(project(trace.tracks, [](const Track& track) { return hash_text(track.thread); })) {}
+        lanes_(project(trace.tracks, lane_of)) {}
 
   Call from_kernel(const Event& kernel, const Launches& launches) {
     Call call = start_call(kernel, launches.issue_time(kernel));

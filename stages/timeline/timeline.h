@@ -25,7 +25,7 @@ struct Call {
   ByteCount size = kUnknownSize;
   GroupKey group = kNoGroup;
   int64_t sequence = -1;
-  uint64_t lane = 0;  // the stream or worker thread, which usually serves one group
+  uint64_t lane = 0;  // the id of the stream or worker thread, which usually serves one group
   StepId step;
   CaptureId capture;
   Op op = Op::kOther;
