@@ -1,5 +1,6 @@
 #include <CLI/CLI.hpp>
 #include <fmt/core.h>
+#include <malloc.h>
 
 #include <cstdio>
 
@@ -67,7 +68,17 @@ void add_forget(CLI::App& app, Action& chosen) {
   command.add_option("RUN", options.runs, "Names, as in report.json")->required()->type_name("");
 }
 
+// Each file needs a few megabytes of buffers. By default glibc returns them to the kernel after every file,
+// and then faults them in again.
+void keep_freed_memory() {
+#ifdef __GLIBC__
+  mallopt(M_MMAP_THRESHOLD, 8 << 20);
+  mallopt(M_TRIM_THRESHOLD, 32 << 20);
+#endif
+}
+
 Exit run(int argc, char** argv) {
+  keep_freed_memory();
   CLI::App app("Finds the ranks and collectives that slow a distributed job, from its profiler traces.",
                "lockstep");
   app.set_version_flag("--version", "lockstep " LOCKSTEP_VERSION);

@@ -51,4 +51,23 @@ std::string encode_chunk(std::span<const std::byte> elements, size_t width, size
   return deflated;
 }
 
+bool decode_chunk(std::span<char> chunk, size_t width, size_t chunk_rows, std::span<std::byte> elements) {
+  std::vector<std::byte> planes(width * chunk_rows);
+  const auto state = std::make_unique_for_overwrite<inflate_state>();
+  isal_inflate_init(state.get());
+  state->crc_flag = ISAL_ZLIB;
+  state->next_in = reinterpret_cast<uint8_t*>(chunk.data());
+  state->avail_in = static_cast<uint32_t>(chunk.size());
+  state->next_out = reinterpret_cast<uint8_t*>(planes.data());
+  state->avail_out = static_cast<uint32_t>(planes.size());
+  if (isal_inflate_stateless(state.get()) != ISAL_DECOMP_OK || state->avail_out != 0) return false;
+
+  const size_t rows = elements.size() / width;
+  for (size_t byte = 0; byte < width; ++byte) {
+    const std::byte* const plane = &planes[byte * chunk_rows];
+    for (size_t row = 0; row < rows; ++row) elements[(row * width) + byte] = plane[row];
+  }
+  return true;
+}
+
 }  // namespace lockstep::storage

@@ -59,7 +59,16 @@ Handle string_type(size_t width) {
   return type;
 }
 
-Handle hdf5_type(ElementType type) {
+Handle hdf5_type(const ElementType& type) {
+  if (type.type_class == ElementType::kRecord) {
+    Handle record = own(H5Tcreate(H5T_COMPOUND, type.width));
+    size_t offset = 0;
+    for (const ElementType& field : type.fields) {
+      check(H5Tinsert(record.id(), field.name, offset, hdf5_type(field).id()));
+      offset += field.width;
+    }
+    return record;
+  }
   if (type.type_class == ElementType::kWord) return string_type(type.width);
   if (type.type_class == ElementType::kFloat) return own(H5Tcopy(H5T_IEEE_F64LE));
   const bool is_signed = type.type_class == ElementType::kSigned;
@@ -91,7 +100,7 @@ Handle create_dataset(hid_t group, const std::string& name, const Handle& type, 
       H5Dcreate2(group, name.c_str(), type.id(), space.id(), H5P_DEFAULT, properties.id(), H5P_DEFAULT));
 }
 
-Handle create_chunked(hid_t group, const std::string& name, ElementType type, hsize_t chunk_rows) {
+Handle create_chunked(hid_t group, const std::string& name, const ElementType& type, hsize_t chunk_rows) {
   const Handle properties = timeless(H5P_DATASET_CREATE);
   check(H5Pset_chunk(properties.id(), 1, &chunk_rows));
   check(H5Pset_shuffle(properties.id()));
@@ -101,7 +110,7 @@ Handle create_chunked(hid_t group, const std::string& name, ElementType type, hs
                         grows ? H5S_UNLIMITED : chunk_rows, properties);
 }
 
-void write_compact(hid_t group, const std::string& name, ElementType type,
+void write_compact(hid_t group, const std::string& name, const ElementType& type,
                    std::span<const std::byte> elements) {
   const Handle properties = timeless(H5P_DATASET_CREATE);
   check(H5Pset_layout(properties.id(), H5D_COMPACT));
@@ -117,6 +126,19 @@ Handle open_dataset(hid_t group, const std::string& name) {
 
 hsize_t row_count(const Handle& dataset) {
   return check(H5Sget_simple_extent_npoints(own(H5Dget_space(dataset.id())).id()));
+}
+
+// 0 if the dataset is not chunked as append() does it, as after h5repack.
+hsize_t chunk_rows_if_as_written(const Handle& dataset, const Handle& element) {
+  const Handle properties = own(H5Dget_create_plist(dataset.id()));
+  const auto filter = [&](unsigned position) {
+    return H5Pget_filter2(properties.id(), position, nullptr, nullptr, nullptr, 0, nullptr, nullptr);
+  };
+  hsize_t rows = 0;
+  const bool as_written = H5Pget_nfilters(properties.id()) == 2 && filter(0) == H5Z_FILTER_SHUFFLE &&
+                          filter(1) == H5Z_FILTER_DEFLATE && H5Pget_chunk(properties.id(), 1, &rows) == 1 &&
+                          H5Tequal(own(H5Dget_type(dataset.id())).id(), element.id()) > 0;
+  return as_written ? rows : 0;
 }
 
 void write_attribute(hid_t group, const std::string& object, const std::string& name, const Handle& type,
@@ -142,7 +164,6 @@ bool Node::has(const std::string& name) const {
 
 Node Node::make_group(const std::string& name) const {
   const auto lock = enter_library();
-  if (has(name)) return group(name);
   const Handle properties = timeless(H5P_GROUP_CREATE);
   // Our tables have few columns. Keeping their links in the header saves a heap and a B-tree each.
   check(H5Pset_link_phase_change(properties.id(), 32, 24));
@@ -177,12 +198,13 @@ int64_t Node::integer_attribute(const std::string& name) const {
   return number;
 }
 
-bool Node::append(const std::string& name, ElementType type, std::span<const std::byte> elements) const {
+void Node::append(const std::string& name, const ElementType& type,
+                  std::span<const std::byte> elements) const {
   const bool is_new = !has(name);
   if (is_new && elements.size() <= kCompactBytes) {
     const auto lock = enter_library();
     write_compact(handle_.id(), name, type, elements);
-    return true;
+    return;
   }
 
   const size_t rows = elements.size() / type.width;
@@ -203,15 +225,32 @@ bool Node::append(const std::string& name, ElementType type, std::span<const std
     const hsize_t offset = first_row + row;
     check(H5Dwrite_chunk(dataset.id(), H5P_DEFAULT, 0, &offset, chunk.size(), chunk.data()));
   }
-  return is_new;
 }
 
-std::vector<std::byte> Node::read(const std::string& name, ElementType type) const {
-  const auto lock = enter_library();
+std::vector<std::byte> Node::read(const std::string& name, const ElementType& type) const {
+  auto lock = enter_library();
   const Handle dataset = open_dataset(handle_.id(), name);
-  std::vector<std::byte> elements(row_count(dataset) * type.width);
-  if (!elements.empty()) {
-    check(H5Dread(dataset.id(), hdf5_type(type).id(), H5S_ALL, H5S_ALL, H5P_DEFAULT, elements.data()));
+  const Handle element = hdf5_type(type);
+  const hsize_t rows = row_count(dataset);
+  std::vector<std::byte> elements(rows * type.width);
+
+  const hsize_t chunk_rows = chunk_rows_if_as_written(dataset, element);
+  if (chunk_rows == 0 && rows > 0) {
+    check(H5Dread(dataset.id(), element.id(), H5S_ALL, H5S_ALL, H5P_DEFAULT, elements.data()));
+  }
+  for (hsize_t row = 0; chunk_rows > 0 && row < rows; row += chunk_rows) {
+    hsize_t stored_bytes = 0;
+    uint32_t skipped_filters = 0;
+    check(H5Dget_chunk_storage_size(dataset.id(), &row, &stored_bytes));
+    std::string chunk(stored_bytes, '\0');
+    check(H5Dread_chunk(dataset.id(), H5P_DEFAULT, &row, &skipped_filters, chunk.data()));
+
+    lock.unlock();
+    const std::span part =
+        std::span(elements).subspan(row * type.width, std::min(chunk_rows, rows - row) * type.width);
+    if (!decode_chunk(chunk, type.width, chunk_rows, part))
+      throw StorageError(fmt::format("'{}' is corrupt", name));
+    lock.lock();
   }
   return elements;
 }

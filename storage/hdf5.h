@@ -36,9 +36,11 @@ class Handle {
 };
 
 struct ElementType {
-  enum Class : uint8_t { kSigned, kUnsigned, kFloat, kWord };  // a word is text padded with NUL
+  enum Class : uint8_t { kSigned, kUnsigned, kFloat, kWord, kRecord };  // a word is text padded with NUL
   Class type_class = kSigned;
-  size_t width = 0;  // in bytes
+  size_t width = 0;                 // in bytes
+  std::vector<ElementType> fields;  // of a record, with no padding between them
+  const char* name = nullptr;       // of a field
 };
 
 // A group.
@@ -49,7 +51,6 @@ class Node {
   explicit Node(Handle handle) : handle_(std::move(handle)) {}
 
   [[nodiscard]] bool has(const std::string& name) const;
-  // Creates it if need be.
   [[nodiscard]] Node make_group(const std::string& name) const;
   [[nodiscard]] Node group(const std::string& name) const;
 
@@ -58,11 +59,9 @@ class Node {
   void set_attribute(const std::string& object, const std::string& name, int64_t number) const;
   [[nodiscard]] int64_t integer_attribute(const std::string& name) const;
 
-  // Adds to a dataset, which can go on growing only while its length is a multiple of kChunkRows. Returns
-  // whether this call created it.
-  [[nodiscard]] bool append(const std::string& name, ElementType type,
-                            std::span<const std::byte> elements) const;
-  [[nodiscard]] std::vector<std::byte> read(const std::string& name, ElementType type) const;
+  // Adds to a dataset, which can go on growing only while its length is a multiple of kChunkRows.
+  void append(const std::string& name, const ElementType& type, std::span<const std::byte> elements) const;
+  [[nodiscard]] std::vector<std::byte> read(const std::string& name, const ElementType& type) const;
 
   // Variable-length UTF-8.
   void write_texts(const std::string& name, std::span<const std::string> texts) const;

@@ -1,6 +1,6 @@
 #include "storage/results_file.h"
 
-#include "storage/table.h"
+#include "storage/columns.h"
 
 namespace lockstep::storage {
 namespace {
@@ -35,170 +35,145 @@ constexpr auto kMetricInfoSchema = [](auto& column) {
   column("description", &MetricInfo::description);
 };
 
-// Calls `table(name, schema, members...)` for each list in a RunResult. The lists of all runs share a table,
+// Calls `table(name, member, schema)` for each list in a RunResult. The lists of all runs share a table,
 // with a `run` column, so that a thousand runs cost no more datasets than one.
 void for_each_table(auto table) {
-  table(
-      "metrics",
-      [](auto& column) {
-        column("name", &MetricValue::name);
-        column("version", &MetricValue::version);
-        column("unit", &MetricValue::unit);
-        column("value", &MetricValue::value);
-        column("ranks", &MetricValue::ranks);
-        column("reason", &MetricValue::reason);
-      },
-      &RunResult::metrics);
-  table(
-      "rank_metrics",
-      [](auto& column) {
-        column("rank", &RankMetric::rank);
-        column("name", &RankMetric::name);
-        column("value", &RankMetric::value);
-      },
-      &RunResult::rank_metrics);
-  table(
-      "findings",
-      [](auto& column) {
-        column("kind", &Finding::kind);
-        column("cause", &Finding::cause);
-        column("layer", &Finding::layer);
-        column("ranks", &Finding::ranks);
-        column("hosts", &Finding::hosts);
-        column("confidence", &Finding::confidence);
-        column("lost", &Finding::lost);
-        column("summary", &Finding::summary);
-        column("next_step", &Finding::next_step);
-        column("evidence", &Finding::evidence);
-      },
-      &RunResult::findings);
-  table(
-      "problems",
-      [](auto& column) {
-        column("file", &Problem::file);
-        column("message", &Problem::message);
-      },
-      &RunResult::problems);
-  table(
-      "cards",
-      [](auto& column) {
-        column("key", &CardField::key);
-        column("value", &CardField::value);
-      },
-      &RunResult::card, &Card::fields);
-  table(
-      "inputs",
-      [](auto& column) {
-        column("file", &InputRow::file);
-        column("rank", &InputRow::rank);
-        column("digest", &InputRow::digest);
-        column("events", &InputRow::events);
-        column("dropped_events", &InputRow::dropped_events);
-      },
-      &RunResult::inputs);
-  table(
-      "ranks",
-      [](auto& column) {
-        column("rank", &RankRow::rank);
-        column("host", &RankRow::host);
-        column("clock_offset", &RankRow::clock_offset);
-        column("clock_drift", &RankRow::clock_drift);
-        column("clock_error", &RankRow::clock_error);
-        column("calls", &RankRow::calls);
-        column("matched_calls", &RankRow::matched_calls);
-        column("wait", &RankRow::wait);
-        column("transfer", &RankRow::transfer);
-        column("blame", &RankRow::blame);
-        column("anomaly", &RankRow::anomaly);
-      },
-      &RunResult::ranks);
-  table(
-      "steps",
-      [](auto& column) {
-        column("rank", &StepRow::rank);
-        column("step", &StepRow::step, &StepId::number);
-        column("repeat", &StepRow::step, &StepId::repeat);
-        column("start", &StepRow::start);
-        column("duration", &StepRow::duration);
-        column("compute", &StepRow::compute);
-        column("loading", &StepRow::loading);
-        column("idle", &StepRow::idle);
-        column("wait", &StepRow::wait);
-        column("transfer", &StepRow::transfer);
-        column("other_communication", &StepRow::other_communication);
-      },
-      &RunResult::steps);
-  table(
-      "groups",
-      [](auto& column) {
-        column("group", &GroupRow::key);
-        column("name", &GroupRow::group, &Group::name);
-        column("description", &GroupRow::group, &Group::description);
-        column("members", &GroupRow::group, &Group::members);
-        column("size", &GroupRow::group, &Group::size);
-        column("backend", &GroupRow::group, &Group::backend);
-        column("inferred", &GroupRow::inferred);
-      },
-      &RunResult::groups);
-  table(
-      "collectives",
-      [](auto& column) {
-        column("key", &CollectiveRow::key);
-        column("group", &CollectiveRow::group);
-        column("step", &CollectiveRow::step, &StepId::number);
-        column("repeat", &CollectiveRow::step, &StepId::repeat);
-        column("op", &CollectiveRow::op);
-        column("matched_by", &CollectiveRow::basis);
-        column("size", &CollectiveRow::size);
-        column("ranks", &CollectiveRow::ranks);
-        column("last_rank", &CollectiveRow::last_rank);
-        column("start", &CollectiveRow::start);
-        column("start_spread", &CollectiveRow::start_spread);
-        column("end_spread", &CollectiveRow::end_spread);
-        column("transfer", &CollectiveRow::transfer);
-        column("wait", &CollectiveRow::wait);
-      },
-      &RunResult::collectives);
+  table("metrics", &RunResult::metrics, [](auto& column) {
+    column("name", &MetricValue::name);
+    column("version", &MetricValue::version);
+    column("unit", &MetricValue::unit);
+    column("value", &MetricValue::value);
+    column("ranks", &MetricValue::ranks);
+    column("reason", &MetricValue::reason);
+  });
+  table("rank_metrics", &RunResult::rank_metrics, [](auto& column) {
+    column("rank", &RankMetric::rank);
+    column("name", &RankMetric::name);
+    column("value", &RankMetric::value);
+  });
+  table("findings", &RunResult::findings, [](auto& column) {
+    column("kind", &Finding::kind);
+    column("cause", &Finding::cause);
+    column("layer", &Finding::layer);
+    column("ranks", &Finding::ranks);
+    column("hosts", &Finding::hosts);
+    column("confidence", &Finding::confidence);
+    column("lost", &Finding::lost);
+    column("summary", &Finding::summary);
+    column("next_step", &Finding::next_step);
+    column("evidence", &Finding::evidence);
+  });
+  table("problems", &RunResult::problems, [](auto& column) {
+    column("file", &Problem::file);
+    column("message", &Problem::message);
+  });
+  table("cards", &RunResult::card, [](auto& column) {
+    column("key", &CardField::key);
+    column("value", &CardField::value);
+  });
+  table("inputs", &RunResult::inputs, [](auto& column) {
+    column("file", &InputRow::file);
+    column("rank", &InputRow::rank);
+    column("digest", &InputRow::digest);
+    column("events", &InputRow::events);
+    column("dropped_events", &InputRow::dropped_events);
+  });
+  table("ranks", &RunResult::ranks, [](auto& column) {
+    column("rank", &RankRow::rank);
+    column("host", &RankRow::host);
+    column("clock_offset", &RankRow::clock_offset);
+    column("clock_drift", &RankRow::clock_drift);
+    column("clock_error", &RankRow::clock_error);
+    column("calls", &RankRow::calls);
+    column("matched_calls", &RankRow::matched_calls);
+    column("wait", &RankRow::wait);
+    column("transfer", &RankRow::transfer);
+    column("blame", &RankRow::blame);
+    column("anomaly", &RankRow::anomaly);
+  });
+  table("steps", &RunResult::steps, [](auto& column) {
+    column("rank", &StepRow::rank);
+    column("step", &StepRow::step, &StepId::number);
+    column("repeat", &StepRow::step, &StepId::repeat);
+    column("start", &StepRow::start);
+    column("duration", &StepRow::duration);
+    column("compute", &StepRow::compute);
+    column("loading", &StepRow::loading);
+    column("idle", &StepRow::idle);
+    column("wait", &StepRow::wait);
+    column("transfer", &StepRow::transfer);
+    column("other_communication", &StepRow::other_communication);
+  });
+  table("groups", &RunResult::groups, [](auto& column) {
+    column("group", &GroupRow::key);
+    column("name", &GroupRow::group, &Group::name);
+    column("description", &GroupRow::group, &Group::description);
+    column("members", &GroupRow::group, &Group::members);
+    column("size", &GroupRow::group, &Group::size);
+    column("backend", &GroupRow::group, &Group::backend);
+    column("inferred", &GroupRow::inferred);
+  });
+  table("collectives", &RunResult::collectives, [](auto& column) {
+    column("key", &CollectiveRow::key);
+    column("group", &CollectiveRow::group);
+    column("step", &CollectiveRow::step, &StepId::number);
+    column("repeat", &CollectiveRow::step, &StepId::repeat);
+    column("op", &CollectiveRow::op);
+    column("matched_by", &CollectiveRow::basis);
+    column("size", &CollectiveRow::size);
+    column("ranks", &CollectiveRow::ranks);
+    column("last_rank", &CollectiveRow::last_rank);
+    column("start", &CollectiveRow::start);
+    column("start_spread", &CollectiveRow::start_spread);
+    column("end_spread", &CollectiveRow::end_spread);
+    column("transfer", &CollectiveRow::transfer);
+    column("wait", &CollectiveRow::wait);
+  });
 }
 
-template <class... Members>
+template <class Row>
+std::vector<Row>& rows_of(std::vector<Row>& list) {
+  return list;
+}
+std::vector<CardField>& rows_of(Card& card) { return card.fields; }
+
+template <class Member>
 using RowOf =
-    typename std::remove_cvref_t<decltype(field_of(std::declval<RunResult&>(), Members()...))>::value_type;
+    typename std::remove_cvref_t<decltype(rows_of(std::declval<RunResult&>().*Member()))>::value_type;
 
 void write_tables(const Node& root, const Results& results) {
   root.set_attribute(".", "format", kResultsFormat);
-  write_table(root.make_group("runs"), std::span(results.runs), Texts::kStrings, kRunSchema);
-  write_table(root.make_group("metric_info"), std::span(results.metric_info), Texts::kStrings,
-              kMetricInfoSchema);
+  write_columns(root.make_group("runs"), results.runs, kRunSchema);
+  write_columns(root.make_group("metric_info"), results.metric_info, kMetricInfoSchema);
 
-  for_each_table([&](const std::string& name, auto schema, auto... members) {
-    std::vector<RowOf<decltype(members)...>> rows;
+  for_each_table([&](const std::string& name, auto member, auto schema) {
+    std::vector<RowOf<decltype(member)>> rows;
     std::vector<int32_t> run_of_row;
     for (size_t run = 0; run < results.runs.size(); ++run) {
-      append(rows, field_of(results.runs[run], members...));
+      auto list = results.runs[run].*member;
+      append(rows, std::move(rows_of(list)));
       run_of_row.resize(rows.size(), static_cast<int32_t>(run));
     }
     const Node table = root.make_group(name);
-    write_column(table, "run", run_of_row, Texts::kStrings);
-    write_table(table, std::span(std::as_const(rows)), Texts::kStrings, schema);
+    write_column(table, "run", run_of_row);
+    write_columns(table, rows, schema);
   });
   root.group("ranks").set_attribute("clock_drift", "unit", "s/s");
 }
 
 Results read_tables(const Node& root) {
-  Results results{
-      .metric_info = read_table<MetricInfo>(root.group("metric_info"), Texts::kStrings, kMetricInfoSchema),
-      .runs = read_table<RunResult>(root.group("runs"), Texts::kStrings, kRunSchema)};
+  Results results{.metric_info = read_columns<MetricInfo>(root.group("metric_info"), kMetricInfoSchema),
+                  .runs = read_columns<RunResult>(root.group("runs"), kRunSchema)};
 
-  for_each_table([&](const std::string& name, auto schema, auto... members) {
+  for_each_table([&](const std::string& name, auto member, auto schema) {
     const Node table = root.group(name);
-    auto rows = read_table<RowOf<decltype(members)...>>(table, Texts::kStrings, schema);
-    const auto run_of_row = read_column<int32_t>(table, "run", Texts::kStrings);
+    auto rows = read_columns<RowOf<decltype(member)>>(table, schema);
+    const auto run_of_row = read_column<int32_t>(table, "run");
     for (size_t row = 0; row < rows.size(); ++row) {
       if (row >= run_of_row.size() || static_cast<size_t>(run_of_row[row]) >= results.runs.size()) {
         throw StorageError(fmt::format("table '{}' refers to a run that does not exist", name));
       }
-      field_of(results.runs[run_of_row[row]], members...).push_back(std::move(rows[row]));
+      rows_of(results.runs[run_of_row[row]].*member).push_back(std::move(rows[row]));
     }
   });
   return results;

@@ -2,7 +2,7 @@
 
 #include <random>
 
-#include "storage/table.h"
+#include "storage/records.h"
 
 namespace lockstep::storage {
 namespace {
@@ -62,11 +62,12 @@ void for_each_side_table(auto table) {
   });
 }
 
+// The header has a list of texts to itself, so that planning need not read the dictionary.
 TraceHeader read_header(const Node& root) {
   if (root.integer_attribute("shard_version") != kShardVersion)
     throw StorageError("written by another version");
   std::vector<TraceHeader> rows =
-      read_table<TraceHeader>(root.group("header"), Texts::kPacked, kHeaderSchema);
+      read_records<TraceHeader>(root, "header", TextList::read(root, "header_texts"), kHeaderSchema);
   if (rows.size() != 1) throw StorageError("no header");
   return std::move(rows.front());
 }
@@ -111,7 +112,8 @@ void ShardWriter::write(auto action) {
 
 void ShardWriter::append(Table table, std::span<const Event> chunk) {
   write([&](const Hdf5File& file) {
-    write_table(file.root().make_group(std::string(name_of(table))), chunk, Texts::kPacked, kEventSchema);
+    TextList none;
+    append_records(file.root(), std::string(name_of(table)), chunk, none, kEventSchema);
   });
 }
 
@@ -120,11 +122,15 @@ void ShardWriter::commit(const TraceInfo& info) {
     {
       const Node root = file.root();
       root.set_attribute(".", "shard_version", kShardVersion);
-      write_table(root.make_group("header"), std::span(&info.header, 1), Texts::kPacked, kHeaderSchema);
+      TextList header_texts;
+      append_records(root, "header", std::span(&info.header, 1), header_texts, kHeaderSchema);
+      header_texts.write(root, "header_texts");
+      TextList texts;
       for_each_side_table([&](const std::string& name, auto member, auto schema) {
         const std::span rows(info.*member);
-        if (!rows.empty()) write_table(root.make_group(name), rows, Texts::kPacked, schema);
+        if (!rows.empty()) append_records(root, name, rows, texts, schema);
       });
+      texts.write(root, "texts");
     }
     file.close_and_sync();
   });
@@ -141,14 +147,15 @@ Trace read_shard(const std::filesystem::path& path, TableSet tables) {
   const Node root = file.root();
   Trace trace;
   trace.header = read_header(root);
+  const TextList texts = TextList::read(root, "texts");
   for_each_side_table(
       [&]<class Row>(const std::string& name, std::vector<Row> TraceInfo::* member, auto schema) {
-        if (root.has(name)) trace.*member = read_table<Row>(root.group(name), Texts::kPacked, schema);
+        if (root.has(name)) trace.*member = read_records<Row>(root, name, texts, schema);
       });
   for (const Table table : kTables) {
     const std::string name(name_of(table));
     if (!tables.contains(table) || !root.has(name)) continue;
-    trace.events[table] = read_table<Event>(root.group(name), Texts::kPacked, kEventSchema);
+    trace.events[table] = read_records<Event>(root, name, texts, kEventSchema);
   }
   check_references(trace);
   return trace;

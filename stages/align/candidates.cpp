@@ -50,9 +50,10 @@ struct Evidence {
     for (const Lane& lane : witness.signature->lanes) {
       if (lane.purpose != witness.lane->purpose) continue;
       for (const uint64_t key : lane.samples) {
-      const Interval* theirs = find_span(peer, key);
-      if (theirs != nullptr) sightings.push_back({*find_span(*witness.signature, key), *theirs});
-    }}
+        const Interval* theirs = find_span(peer, key);
+        if (theirs != nullptr) sightings.push_back({*find_span(*witness.signature, key), *theirs});
+      }
+    }
     if (sightings.empty()) {
       if (peer.whole && witness.signature->whole) ++misfits;
     } else if (const PairFit fit = fit_pair(std::move(sightings)); fit.is_causal()) {
@@ -65,7 +66,8 @@ struct Evidence {
 
   [[nodiscard]] bool is_plausible() const {
     return !end_scatters.empty() &&
-           static_cast<double>(misfits) <= kTolerableMisfits * static_cast<double>(end_scatters.size() + misfits);
+           static_cast<double>(misfits) <=
+               kTolerableMisfits * static_cast<double>(end_scatters.size() + misfits);
   }
 };
 

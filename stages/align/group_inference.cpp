@@ -36,14 +36,17 @@ std::optional<Shape> steadiest(std::vector<Fit> fits) {
 }
 
 bool shares_a_peer(const Group& a, const Group& b) {
-  return std::ranges::count_if(a.members.to_vector(), [&](TraceRank rank) { return b.members.contains(rank); }) > 1;
+  return std::ranges::count_if(a.members.to_vector(),
+                               [&](TraceRank rank) { return b.members.contains(rank); }) > 1;
 }
 
 // Decides for one purpose, in the light of what the other lanes of one of its ranks seem to serve.
 class Chooser {
  public:
   Chooser(const Purpose& purpose, const std::map<uint64_t, Purpose>& purposes, int32_t world_size)
-      : purpose_(purpose), subject_(purpose.lanes.front()), candidates_(candidates_for(subject_, world_size)) {
+      : purpose_(purpose),
+        subject_(purpose.lanes.front()),
+        candidates_(candidates_for(subject_, world_size)) {
     for (const Lane& lane : subject_.signature->lanes) {
       const std::optional<Shape> shape = purposes.at(lane.purpose).steadiest;
       if (lane.purpose == subject_.lane->purpose || lane.backend != subject_.lane->backend) continue;
@@ -53,10 +56,14 @@ class Chooser {
 
   [[nodiscard]] std::optional<Shape> choose() const {
     std::vector<Fit> fits = purpose_.fits;
-    std::erase_if(fits, [this](const Fit& fit) { return !candidates_.contains(fit.shape) || breaks_thread_order(fit); });
+    std::erase_if(fits, [this](const Fit& fit) {
+      return !candidates_.contains(fit.shape) || breaks_thread_order(fit);
+    });
     const std::optional<Shape> steady = steadiest(fits);
     if (!steady) return purpose_.steadiest;
-    std::erase_if(fits, [&](const Fit& fit) { return fit.shape != steady && !holds_despite_scatter(fit, candidates_.at(*steady)); });
+    std::erase_if(fits, [&](const Fit& fit) {
+      return fit.shape != steady && !holds_despite_scatter(fit, candidates_.at(*steady));
+    });
     return largest(fits);
   }
 
@@ -66,11 +73,13 @@ class Chooser {
   [[nodiscard]] bool breaks_thread_order(const Fit& fit) const {
     if (subject_.lane->backend != Backend::kHost || subject_.signature->groups.empty()) return false;
     std::vector<const RankSet*> threads;
-    for (const Group& group : subject_.signature->groups) threads.insert(threads.end(), kGlooThreads, &group.members);
+    for (const Group& group : subject_.signature->groups)
+      threads.insert(threads.end(), kGlooThreads, &group.members);
 
     auto next = threads.begin();
     const auto take = [&](const Group& group) {
-      next = std::find_if(next, threads.end(), [&](const RankSet* members) { return *members == group.members; });
+      next = std::find_if(next, threads.end(),
+                          [&](const RankSet* members) { return *members == group.members; });
       if (next == threads.end()) return false;
       ++next;
       return true;
@@ -81,15 +90,15 @@ class Chooser {
     return !take(candidates_.at(fit.shape));
   }
 
-  // Ends are steadier within a host than across hosts, so a part of the true group can outshine it. The larger
-  // group is right if it is all that could hold the job together, or if its ranks end much closer together than
-  // they start. Sibling data groups do that too, but only because a tensor group ties them.
+  // Ends are steadier within a host than across hosts, so a part of the true group can outshine it. The
+  // larger group is right if it is all that could hold the job together, or if its ranks end much closer
+  // together than they start. Sibling data groups do that too, but only because a tensor group ties them.
   [[nodiscard]] bool holds_despite_scatter(const Fit& fit, const Group& steady) const {
     if (subject_.signature->has_one_lane) return true;
     const Group& group = candidates_.at(fit.shape);
     const auto ties_siblings = [&](const auto& other) {
       const Group& theirs = *other.second;
- return theirs.size < group.size && theirs.members != steady.members && shares_a_peer(theirs, group);
+      return theirs.size < group.size && theirs.members != steady.members && shares_a_peer(theirs, group);
     };
     return 2 * fit.end_scatter < fit.start_scatter && std::ranges::none_of(others_, ties_siblings);
   }

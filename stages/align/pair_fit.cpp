@@ -49,16 +49,16 @@ PairFit fit_pair(std::vector<Sighting> sightings) {
   fit.scatter = round_nanos(robust_sigma(differences));
 
   std::vector<double> start_differences;
- std::vector<Nanos> floors;
+  std::vector<Nanos> floors;
   std::vector<Nanos> ceilings;
   for (const Sighting& seen : sightings) {
     const Interval second = seen.second.shifted(-fit.line.at(seen.first.end));
     start_differences.push_back(as_double(second.begin - seen.first.begin));
- floors.push_back(second.begin - seen.first.end);
+    floors.push_back(second.begin - seen.first.end);
     ceilings.push_back(second.end - seen.first.begin);
   }
   fit.start_scatter = round_nanos(robust_sigma(std::move(start_differences)));
- std::ranges::sort(floors, std::greater());
+  std::ranges::sort(floors, std::greater());
   std::ranges::sort(ceilings);
   fit.lowest = floors[sightings.size() / kSightingsPerOutlier];
   fit.highest = ceilings[sightings.size() / kSightingsPerOutlier];

@@ -35,7 +35,7 @@ struct ClockLine {
 // The second rank's clock against the first's, over the first's time.
 struct PairFit {
   ClockLine line;
-  Nanos scatter{};  // of the ends about the line, as a standard deviation
+  Nanos scatter{};        // of the ends about the line, as a standard deviation
   Nanos start_scatter{};  // the same of the starts
   // How far the line may move down and up before some collective would end before it began. If `lowest` is
   // above `highest`, no offset fits: these are not the same collectives.

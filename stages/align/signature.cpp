@@ -31,7 +31,7 @@ Signature make_signature(const timeline::Timeline& timeline, std::span<const Pla
 
   Signature signature{.rank = timeline.rank, .whole = timeline.whole};
   signature.has_one_lane = calls_by_lane.size() == 1 && std::ranges::all_of(timeline.calls, needs_group);
- if (!calls_by_lane.empty()) signature.groups = timeline.groups;
+  if (!calls_by_lane.empty()) signature.groups = timeline.groups;
   for (const auto& [id, calls] : calls_by_lane) {
     if (signature.lanes.size() == kMaxLanes) break;
     const timeline::Call& first = timeline.calls[calls.front()];

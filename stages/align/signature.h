@@ -23,7 +23,7 @@ struct Signature {
   bool whole = true;
   bool has_one_lane = false;  // and makes no other calls
   std::vector<Group> groups;  // as declared
-  std::vector<Lane> lanes;  // in order of id
+  std::vector<Lane> lanes;    // in order of id
   // Sampled calls, sorted by a key that is the same on every rank that runs the same program.
   std::vector<std::pair<uint64_t, Interval>> spans;
 

@@ -82,7 +82,8 @@ Partial communication_per_step(const RankData& rank) {
     // So short a capture counts whole, since its kernels may well run after its last mark; but a step cannot
     // hold more than its own length.
     const Interval capture = rank.captures[steps.front().capture.index()].header.span;
-    total += std::min(communication.length_within(capture), IntervalSet(project(steps, &Step::host)).length());
+    total +=
+        std::min(communication.length_within(capture), IntervalSet(project(steps, &Step::host)).length());
   }
   return Partial::of(seconds(total) / static_cast<double>(inner_steps(rank).size()));
 }

@@ -88,11 +88,12 @@ class BatchParser::Walker {
     event_.phase = event_.category = event_.name = event_.pid = event_.tid = event_.ts = event_.dur = {};
     event_.args.clear();
     for (auto member : object) {
-      ondemand::field field;
-      if (failed(std::move(member).get(field))) return false;
+      if (failed(member.error())) return false;
+      ondemand::field& field = member.value_unsafe();  // copying it shows in profiles
       const char* key = field.key().raw();
       if (std::string_view* token = field_for(key, event_)) {
-        *token = trim(field.value().raw_json_token());
+        *token = field.value().raw_json_token();
+        while (!token->empty() && is_space(token->back())) token->remove_suffix(1);
       } else if (key_is(key, "args\"") && handler_.needs_args(event_) && !read_args(field.value())) {
         return false;
       }
@@ -105,8 +106,8 @@ class BatchParser::Walker {
     ondemand::object args;
     if (failed(value.get_object().get(args))) return false;
     for (auto member : args) {
-      ondemand::field field;
-      if (failed(std::move(member).get(field))) return false;
+      if (failed(member.error())) return false;
+      ondemand::field& field = member.value_unsafe();
       event_.args.push_back({rest_from(field.key().raw()), rest_from(field.value().raw_json_token().data())});
     }
     return true;

@@ -1,0 +1,101 @@
+#pragma once
+
+#include "storage/schema.h"
+
+// The layout of shards: a table is one dataset of a compound type, and texts are numbers into one list. There
+// is a shard for every trace, and HDF5 takes as long to make a dataset as we take to parse a hundred events.
+// The shuffle filter still stores each chunk column by column.
+namespace lockstep::storage {
+
+// On disk, the texts follow one another in one array of bytes, each ending with NUL. Variable-length strings
+// could not be compressed, and kernel names are long.
+struct TextList {
+  std::vector<std::string> texts;
+
+  void write(const Node& parent, const std::string& name) const {
+    std::string packed;
+    for (const std::string& text : texts) packed.append(text.c_str()).push_back('\0');
+    parent.append(name, element_type<uint8_t>(), std::as_bytes(std::span(packed)));
+  }
+
+  static TextList read(const Node& parent, const std::string& name) {
+    const std::vector<std::byte> bytes = parent.read(name, element_type<uint8_t>());
+    TextList list;
+    for (std::string_view rest(reinterpret_cast<const char*>(bytes.data()), bytes.size()); !rest.empty();) {
+      const size_t length = list.texts.emplace_back(rest.substr(0, rest.find('\0'))).size();
+      rest.remove_prefix(std::min(length + 1, rest.size()));
+    }
+    return list;
+  }
+};
+
+template <class Field>
+constexpr bool kIsText = std::is_same_v<typename Cell<Field>::Stored, std::string>;
+
+template <class Field>
+using InRecord = std::conditional_t<kIsText<Field>, uint32_t, typename Cell<Field>::Stored>;
+
+template <class Row>
+ElementType record_type(auto schema) {
+  ElementType record{ElementType::kRecord};
+  const auto column = [&](const char* name, auto... members) {
+    using Packed = InRecord<FieldOf<Row, decltype(members)...>>;
+    record.fields.push_back(element_type<Packed>());
+    record.fields.back().name = name;
+    record.width += sizeof(Packed);
+  };
+  schema(column);
+  return record;
+}
+
+// See Node::append for when a table can be added to.
+template <class Row>
+void append_records(const Node& parent, const std::string& name, std::span<const Row> rows, TextList& list,
+                    auto schema) {
+  const ElementType type = record_type<Row>(schema);
+  std::vector<std::byte> bytes(rows.size() * type.width);
+  size_t offset = 0;
+  const auto column = [&](const char* /*name*/, auto... members) {
+    using Field = FieldOf<Row, decltype(members)...>;
+    for (size_t i = 0; i < rows.size(); ++i) {
+      InRecord<Field> packed{};
+      if constexpr (kIsText<Field>) {
+        packed = static_cast<uint32_t>(list.texts.size());
+        list.texts.push_back(Cell<Field>::to_stored(field_of(rows[i], members...)));
+      } else {
+        packed = Cell<Field>::to_stored(field_of(rows[i], members...));
+      }
+      std::memcpy(&bytes[(i * type.width) + offset], &packed, sizeof packed);
+    }
+    offset += sizeof(InRecord<Field>);
+  };
+  schema(column);
+  parent.append(name, type, bytes);
+}
+
+template <class Row>
+std::vector<Row> read_records(const Node& parent, const std::string& name, const TextList& list,
+                              auto schema) {
+  const ElementType type = record_type<Row>(schema);
+  const std::vector<std::byte> bytes = parent.read(name, type);
+  std::vector<Row> rows(bytes.size() / type.width);
+  size_t offset = 0;
+  const auto column = [&](const char* /*name*/, auto... members) {
+    using Field = FieldOf<Row, decltype(members)...>;
+    for (size_t i = 0; i < rows.size(); ++i) {
+      InRecord<Field> packed{};
+      std::memcpy(&packed, &bytes[(i * type.width) + offset], sizeof packed);
+      if constexpr (kIsText<Field>) {
+        if (packed >= list.texts.size()) throw StorageError("a row refers to a text that does not exist");
+        field_of(rows[i], members...) = Cell<Field>::from_stored(list.texts[packed]);
+      } else {
+        field_of(rows[i], members...) = Cell<Field>::from_stored(packed);
+      }
+    }
+    offset += sizeof(InRecord<Field>);
+  };
+  schema(column);
+  return rows;
+}
+
+}  // namespace lockstep::storage
