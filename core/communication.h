@@ -33,6 +33,9 @@ constexpr bool synchronizes(Op op) {
   return op == Op::kAllReduce || op == Op::kAllGather || op == Op::kReduceScatter || op == Op::kBarrier;
 }
 
+// Every member needs something from every other, though an uneven all-to-all does not end evenly.
+constexpr bool involves_all(Op op) { return synchronizes(op) || op == Op::kAllToAll; }
+
 constexpr bool is_point_to_point(Op op) { return op == Op::kSend || op == Op::kRecv || op == Op::kSendRecv; }
 
 // Every member passes a buffer of the same size.

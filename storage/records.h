@@ -14,7 +14,7 @@ struct TextList {
 
   void write(const Node& parent, const std::string& name) const {
     std::string packed;
-    for (const std::string& text : texts) packed.append(text.c_str()).push_back('\0');
+    for (const std::string& text : texts) packed.append(text).push_back('\0');
     parent.append(name, element_type<uint8_t>(), std::as_bytes(std::span(packed)));
   }
 

@@ -139,7 +139,7 @@ std::vector<CardField>& rows_of(Card& card) { return card.fields; }
 
 template <class Member>
 using RowOf =
-    typename std::remove_cvref_t<decltype(rows_of(std::declval<RunResult&>().*Member()))>::value_type;
+    typename std::remove_cvref_t<decltype(rows_of(std::declval<FieldOf<RunResult, Member>&>()))>::value_type;
 
 void write_tables(const Node& root, const Results& results) {
   root.set_attribute(".", "format", kResultsFormat);

@@ -42,7 +42,7 @@ Signature make_signature(const timeline::Timeline& timeline, std::span<const Pla
     std::vector<std::pair<uint64_t, Interval>> samples;
     for (const size_t i : calls) {
       const timeline::Call& call = timeline.calls[i];
-      if (call.capture != first.capture || !(synchronizes(call.op) || call.op == Op::kAllToAll)) continue;
+      if (call.capture != first.capture || !involves_all(call.op)) continue;
       if (call.step.valid() || timeline.steps.empty()) {
         samples.emplace_back(hash_combine(places[i].series, places[i].index, places[i].length), call.span);
       }

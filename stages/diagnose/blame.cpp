@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <ranges>
 
 #include "core/algorithms.h"
 
@@ -48,7 +49,7 @@ class Tracer {
 
   Blame trace() && {
     find_last_meetings();
-    for (auto members = collectives_.rbegin(); members != collectives_.rend(); ++members) settle(*members);
+    for (const std::span<size_t> members : std::views::reverse(collectives_)) settle(members);
     for (const std::span<size_t> members : collectives_) tally_transfer(members);
 
     blame_.unexplained = round_nanos(unexplained_);
@@ -75,7 +76,7 @@ class Tracer {
     std::map<std::pair<GroupKey, TraceRank>, size_t> last_meeting;
     for (const std::span<size_t> members : collectives_) {
       const Visit& first = visits_[members.front()];
-      const bool meets = (synchronizes(first.op) || first.op == Op::kAllToAll) &&
+      const bool meets = involves_all(first.op) &&
                          std::ranges::all_of(members, [&](size_t i) { return visits_[i].blocking; });
       const auto previous = [&](size_t i) {
         return last_meeting.find({first.timing.group, visits_[i].rank});
@@ -127,6 +128,8 @@ class Tracer {
       blame_.wait += own_wait;
       if (lead > 0ns) rate += Debt{as_double(own_wait), states_[i].passed_on} * (1 / as_double(lead));
     }
+    // In the step before, the last to arrive may be a rank that has no part in this step.
+    unexplained_ += rate.total() * as_double(visits_[arrivals.back()].timing.lead);
   }
 
   void split(size_t late, Debt owed, const Stretch& excess, TraceRank carrier) {

@@ -18,7 +18,7 @@ void compare_steps(std::span<Comparison> role) {
   }
   for (const auto& [id, rows] : by_step) {
     if (rows.size() < 2) continue;
-    const auto peers = [&rows = rows](auto part) {
+    const auto peers = [&](auto part) {
       return medians_of_others(
           project(rows, [&](const auto& row) { return as_double(std::invoke(part, row.second)); }));
     };

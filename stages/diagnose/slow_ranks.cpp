@@ -51,8 +51,11 @@ bool is_always_slow(const Comparison& rank) {
 // Blames the part of the work with the largest excess.
 Suspect explain(const Comparison& rank, std::vector<StepComparison> affected) {
   const auto part = [&](Cause cause, Nanos StepRow::* own, double StepComparison::* peers) {
-    const auto own_ns = [own](const StepComparison& step) { return as_double(step.own->*own); };
-    return Suspect{&rank, {}, cause, median(project(affected, own_ns)), median(project(affected, peers))};
+    const auto excess_ns = [=](const StepComparison& step) {
+      return as_double(step.own->*own) - step.*peers;
+    };
+    const double peers_ns = median(project(affected, peers));
+    return Suspect{&rank, {}, cause, peers_ns + median(project(affected, excess_ns)), peers_ns};
   };
   Suspect suspect = std::ranges::max({part(Cause::kCompute, &StepRow::compute, &StepComparison::compute_ns),
                                       part(Cause::kData, &StepRow::loading, &StepComparison::loading_ns),

@@ -21,7 +21,8 @@ class Framer final : BatchParser::Listener {
     report_.empty = !opening;
     if (opening && open_document(*opening)) {
       report_.is_json = true;
-      const bool closed = opening == '[' ? read_events() : read_members();
+      const bool closed =
+          opening == '[' ? read_events() && (!next_token() || read_members()) : read_members();
       if (!closed) {
         report_.stopped_at_limit = !window_.exhausted();
         report_.stop = window_.offset() + (window_.exhausted() ? std::ssize(window_.text()) : 0);
@@ -76,17 +77,23 @@ class Framer final : BatchParser::Listener {
       if (!report_.has_event_array && window_.offset() > static_cast<int64_t>(kMaxValueBytes)) return false;
       if (token == '}' && report_.stray.count == 0) {
         window_.consume(1);
-        return true;
+        // After a damaged event the brace may be one of its own.
+        const std::optional<char> next = report_.has_event_array ? next_token() : std::nullopt;
+        if (!next || (next != ',' && report_.skipped.count == 0)) return true;
       }
       const Extent::State state = token == '"' ? read_member() : Extent::kMalformed;
       if (state == Extent::kUnfinished) return false;
       if (state == Extent::kWhole) continue;
 
-      // The depth is lost from here on, so we go from key to key until the text ends.
+      // The depth is lost from here on, so we go from key to key until the text ends. What closed the array
+      // may have been damage too, and then more events follow.
       report_.stray.add(window_.offset());
       const std::optional<size_t> key = search(next_key);
-      window_.consume(key.value_or(window_.text().size()));
+      const std::optional<size_t> event =
+          key && report_.has_event_array ? event_opened_by(window_.text(), *key) : std::nullopt;
+      window_.consume(event.value_or(key.value_or(window_.text().size())));
       if (!key) return window_.exhausted();
+      if (event && !read_events()) return false;
     }
     return false;
   }
@@ -114,6 +121,7 @@ class Framer final : BatchParser::Listener {
   // Reads past the array's closing bracket. False if the text ends first.
   bool read_events() {
     report_.has_event_array = true;
+    report_.event_array_closed = false;
     int64_t batch_end = 0;
     while (const std::optional<char> token = next_token(",")) {
       if (token == ']') {
@@ -146,6 +154,9 @@ class Framer final : BatchParser::Listener {
       window_.consume(extent.length);
       return true;
     }
+    // An event that never ends is cut off, unless a missing bracket has made it swallow others.
+    const std::string_view rest = window_.text();
+    if (extent.state == Extent::kUnfinished && rest.find("\"ph\"") == rest.rfind("\"ph\"")) return false;
     const std::optional<size_t> resume = search(next_event_or_end);
     if (!resume) return false;
     salvage(*resume);

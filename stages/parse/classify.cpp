@@ -31,17 +31,19 @@ void classify_kernel(Name& name) {
   // Compilers name a fused compute kernel after every operator near it, collectives included.
   if (function.starts_with("triton_")) return;
 
-  if (contains_any(function, {"ncclkernel", "nccldevkernel", "ncclsym", "rccl", "msccl"}) ||
-      function.starts_with("nccl")) {
-    name.op = op;
-  } else if (contains_any(function, {"deep_ep::", "dpsk::ep::"})) {
+  const bool from_library =
+      function.starts_with("nccl") ||
+      contains_any(function, {"ncclkernel", "nccldevkernel", "ncclsym", "rccl", "msccl"});
+  // A serving engine's own kernel says what it does; but "reduce" or "broadcast" alone would be local work.
+  const bool named_for_it = involves_all(op) && op != Op::kBarrier;
+
+  if (contains_any(function, {"deep_ep::", "dpsk::ep::"})) {
     if (contains(function, "layout")) return;
     name.op = contains_any(function, {"::dispatch", "::combine"}) ? Op::kAllToAll : Op::kOther;
   } else if (contains(function, "cross_device_reduce")) {
     name.op = Op::kAllReduce;
-  } else if (op == Op::kAllReduce || op == Op::kAllGather || op == Op::kReduceScatter ||
-             op == Op::kAllToAll) {
-    name.op = op;  // a serving engine's own; "reduce" or "broadcast" alone would be local work
+  } else if (from_library || named_for_it) {
+    name.op = op;
   } else {
     return;
   }

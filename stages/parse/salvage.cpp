@@ -97,6 +97,11 @@ std::optional<size_t> next_key(std::string_view text) {
   return std::nullopt;
 }
 
+std::optional<size_t> event_opened_by(std::string_view text, size_t key) {
+  if (!preceded_by(text, key, '{') || !opens_event(text, previous_token(text, key))) return std::nullopt;
+  return previous_token(text, key);
+}
+
 std::string repair_strings(std::string_view event) {
   std::string repaired;
   std::string open;  // the brackets that enclose this point
