@@ -12,7 +12,7 @@ foreach(folder core anonymize schedulers mpi storage stages dashboards pipeline 
   add_subdirectory(${folder})
 endforeach()
 
-if(LOCKSTEP_TESTS AND EXISTS ${PROJECT_SOURCE_DIR}/tests/CMakeLists.txt)
+if(LOCKSTEP_TESTS)
   enable_testing()
   add_subdirectory(tests)
 endif()

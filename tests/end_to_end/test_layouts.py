@@ -1,0 +1,146 @@
+"""However a job's files were saved, named and filed, it is the same run."""
+
+import gzip
+import json
+import shutil
+
+import pytest
+
+from support.program import (
+    EXAMPLES,
+    copy_example,
+    culprits,
+    edit_traces,
+    load_trace,
+    lockstep,
+    need_tool,
+    process,
+    run,
+    save_trace,
+    trace_path,
+)
+from support.synthetic import START_US, write_job
+
+
+@pytest.fixture(scope="module")
+def clean(tmp_path_factory):
+    return process(EXAMPLES / "slow-rank-3", out=tmp_path_factory.mktemp("clean")).only_run | {"name": "job"}
+
+
+@pytest.fixture
+def job(tmp_path):
+    return copy_example(tmp_path / "in/job")
+
+
+def only_run(job):
+    return process(job.parent, out=job.parents[1] / "out").only_run
+
+
+def zstd(text):
+    return run(need_tool("zstd"), input=text, stdin=None, text=False).stdout
+
+
+ENCODINGS = {
+    "plain": lambda text: text,
+    "zstd": zstd,
+    "zstd frames": lambda text: zstd(text[:999]) + zstd(text[999:]),
+    "gzip members": lambda text: b"".join(gzip.compress(text[at : at + 9999]) for at in range(0, len(text), 9999)),
+    "gzip twice": lambda text: gzip.compress(gzip.compress(text)),
+    "gzip padded": lambda text: gzip.compress(text) + bytes(512),
+    "BOM and CRLF": lambda text: b"\xef\xbb\xbf" + text.replace(b"\n", b"\r\n"),
+    "UTF-16": lambda text: text.decode().encode("utf-16"),
+    "minified and sorted": lambda text: json.dumps(json.loads(text), sort_keys=True, separators=(",", ":")).encode(),
+}
+
+
+@pytest.mark.parametrize("encoding", ENCODINGS)
+def test_encodings_are_known_by_content(job, clean, encoding):
+    for path in job.glob("*.gz"):
+        path.write_bytes(ENCODINGS[encoding](gzip.decompress(path.read_bytes())))
+    assert only_run(job) == clean
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "rank{rank}/trace.json.gz",
+        "profile_traces/iteration_10/rank{rank}_trace.json.gz",
+        "plugins/profile/2026_01_02/w{rank}.trace.json.gz",
+        "{host}/{rank}.json.gz",
+        "logs/tb/worker {rank} é.gz",
+        "{host}{letter}",
+    ],
+)
+def test_parts_of_a_job_belong_to_it(job, clean, layout):
+    for rank in range(4):
+        target = job / layout.format(rank=rank, host=["ant", "bee"][rank // 2], letter="wxyz"[rank])
+        target.parent.mkdir(parents=True, exist_ok=True)
+        trace_path(job, rank).rename(target)
+    assert only_run(job) == clean
+
+
+def test_copies_count_once(job, clean):
+    save_trace(job / "unzipped.json", load_trace(trace_path(job, 1)))
+    (job / "link.json.gz").symlink_to(trace_path(job, 2))
+    (job / "loop").symlink_to(job)
+    (job.parent / "a-latest").symlink_to(job)
+    assert only_run(job) == clean
+
+
+def test_files_given_one_by_one_are_one_run(job, clean, tmp_path):
+    assert process(*job.iterdir(), job, out=tmp_path / "out").only_run == clean
+
+
+@pytest.mark.parametrize("name", ["rank{}.json", "kineto_trace_{}.json", "trace_{}.json", "rank_{}/trace.json"])
+def test_a_rank_comes_from_the_name_if_the_trace_has_none(job, name):
+    for rank in range(4):
+        trace = load_trace(trace_path(job, rank))
+        del trace["distributedInfo"]
+        trace_path(job, rank).unlink()
+        save_trace(job / name.format(rank), trace)
+    entry = only_run(job)
+    assert (entry["ranks_read"], entry["world_size"], culprits(entry)) == (4, 4, [("slow_rank", "compute", [3])])
+
+
+@pytest.mark.parametrize("first_step", [2, 12])
+def test_successive_captures_are_windows_of_one_run(tmp_path, first_step):
+    write_job(tmp_path / "job/iteration_10", steps=2, slow={3: 1.4})
+    later = {"start_us": START_US + 600e6, "clock_offsets_us": {1: 4000}, "seed": 2}
+    write_job(tmp_path / "job/iteration_20", steps=2, slow={3: 1.4}, first_step=first_step, **later)
+    entry = process(tmp_path / "job", out=tmp_path / "out").only_run
+    assert (entry["name"], entry["coverage"]["steps"], culprits(entry)) == ("job", 4, [("slow_rank", "compute", [3])])
+    assert entry["coverage"]["matched_calls"] == entry["coverage"]["calls"]
+
+
+@pytest.mark.parametrize("prefixes", [("before", "after"), ("job1", "job2")])
+def test_two_jobs_in_one_folder_are_two_runs(tmp_path, prefixes):
+    (tmp_path / "mixed").mkdir()
+    for prefix, example in zip(prefixes, ["healthy", "slow-rank-3"], strict=True):
+        for rank in range(4):
+            shutil.copy(trace_path(EXAMPLES / example, rank), tmp_path / f"mixed/{prefix}_rank{rank}.json.gz")
+    runs = process(tmp_path / "mixed", out=tmp_path / "out").runs
+    assert [runs[f"mixed/{prefix}"]["verdict"] for prefix in prefixes] == ["healthy", "degraded"]
+
+
+def test_names_are_made_unique_by_their_parents(tmp_path):
+    for path in ["a/x/run", "b/x/run", "b/y/run", "b/other"]:
+        copy_example(tmp_path / "in" / path)
+    assert list(process(tmp_path / "in", out=tmp_path / "out").runs) == ["a/x/run", "b/x/run", "other", "y/run"]
+
+
+def test_hosts_come_from_a_list_and_are_never_guessed(job):
+    edit_traces(job, lambda trace: trace.pop("host_name"))
+    assert only_run(job)["findings"][0]["hosts"] == []
+    (job / "hosts.txt").write_text("gpu-[09-10]\n")
+    assert only_run(job)["findings"][0]["hosts"] == ["gpu-10"]
+
+
+def test_the_input_is_never_written_to(job):
+    before = sorted(job.iterdir())
+    assert lockstep("process", job, "--out", job).returncode == 2
+    assert sorted(job.iterdir()) == before
+
+
+def test_an_output_inside_the_collection_is_not_input(job, clean):
+    for _ in range(2):
+        assert process(".", out=job.parent / "results", cwd=job.parent).only_run == clean

@@ -1,0 +1,44 @@
+#include "pipeline/file_names.h"
+
+#include <gtest/gtest.h>
+
+namespace lockstep::pipeline {
+namespace {
+
+TEST(FileNames, StateARank) {
+  for (const char* path :
+       {"/r/rank12_trace.json", "/r/Rank-12.Apr_03.pt.trace.json.gz", "/r/kineto_trace_12.json",
+        "/r/worker12_step_3.1694.pt.trace.json", "/r/dp0_rank12.json", "/r/rank_12/iteration_4/t.json"}) {
+    EXPECT_EQ(stated_rank(path), TraceRank(12)) << path;
+  }
+  for (const char* path :
+       {"/r/frank12.json", "/r/trace_12.json", "/rank12/r/t.json", "/r/rank99999999999.json"}) {
+    EXPECT_EQ(stated_rank(path), kNoRank) << path;
+  }
+}
+
+TEST(FileNames, EndInANumber) {
+  EXPECT_EQ(trailing_number("trace_3.json.zst"), TraceRank(3));
+  EXPECT_EQ(trailing_number("3.json"), TraceRank(3));
+  EXPECT_EQ(trailing_number("resnet50.json"), kNoRank);
+  EXPECT_EQ(trailing_number("host_1.1694128201545.pt.trace.json"), kNoRank);
+}
+
+TEST(FileNames, GiveAHostOnlyWithTheTracedProcessesId) {
+  EXPECT_EQ(host_in_name("nid001.lab_4242.1694128201545.pt.trace.json", "4242"), "nid001.lab");
+  EXPECT_EQ(host_in_name("step_12.1694128201545.pt.trace.json", "4242"), "");
+}
+
+TEST(FileNames, SuggestATraceOrNot) {
+  for (const char* name :
+       {"rank3.json.gz", "rank3_trace.json", "trace.json", "a.pt.trace.json.tmp", "trace_rank1.json"}) {
+    EXPECT_TRUE(named_like_trace(name)) << name;
+  }
+  for (const char* name :
+       {"config.json", "metrics_rank0.json", "trace_meta.json", "rank0.log", "backtrace.json"}) {
+    EXPECT_FALSE(named_like_trace(name)) << name;
+  }
+}
+
+}  // namespace
+}  // namespace lockstep::pipeline

@@ -1,0 +1,30 @@
+"""Includes follow the table of folders in docs/architecture.md."""
+
+import re
+
+from support.program import PROJECT
+
+ONLY_USER = {"mpi.h": "mpi", "hdf5.h": "storage", "simdjson.h": "stages", "CLI/CLI.hpp": "cli"}
+
+
+def allowed_folders():
+    rows = re.findall(r"^\| `(\w+)/` \|.*\| ([^|]*) \|$", (PROJECT / "docs/architecture.md").read_text(), re.MULTILINE)
+    return {folder: {folder, *re.findall(r"`(\w+)`", may_use)} for folder, may_use in rows}
+
+
+def sources(folder):
+    return [path for path in (PROJECT / folder).rglob("*") if path.suffix in (".h", ".cpp")]
+
+
+def test_the_table_lists_every_library():
+    built = {path.parent.name for path in PROJECT.glob("*/CMakeLists.txt")} - {"tests"}
+    assert built == allowed_folders().keys()
+
+
+def test_includes_follow_the_table():
+    for folder, allowed in allowed_folders().items():
+        for source in sources(folder):
+            text = source.read_text()
+            assert set(re.findall(r'#include "([^/"]+)', text)) <= allowed, source
+            for header in re.findall(r"#include <(.*)>", text):
+                assert ONLY_USER.get(header, folder) == folder, source

@@ -1,0 +1,56 @@
+"""The docs say what the program does."""
+
+import re
+import sys
+
+import h5py
+import pytest
+
+from support.program import EXAMPLES, PROJECT, lockstep, process, run
+
+PAGES = [PROJECT / "README.md", PROJECT / "examples/README.md", *PROJECT.glob("docs/*.md")]
+FORMAT = PROJECT / "docs/results-format.md"
+
+
+@pytest.fixture(scope="module")
+def output(tmp_path_factory):
+    return process(EXAMPLES, out=tmp_path_factory.mktemp("docs") / "out")
+
+
+def test_the_demo_prints_what_the_readme_shows(tmp_path):
+    result = run(PROJECT / "scripts/demo", tmp_path)
+    assert result.returncode == 0, result.stderr
+    assert "installing" not in result.stdout
+    assert re.search(r"```text\n(.*?)```", (PROJECT / "README.md").read_text(), re.DOTALL)[1] in result.stdout
+    assert f"{tmp_path}/site/index.html" in result.stdout
+
+
+def test_every_column_of_the_results_is_described(output):
+    sections = dict(re.findall(r"^### `/(\w+)`\n(.*?)(?=^#)", FORMAT.read_text(), re.DOTALL | re.MULTILINE))
+    with h5py.File(output.folder / "results.h5") as results:
+        assert sections.keys() == set(results)
+        for name, table in results.items():
+            first_cells = " ".join(re.findall(r"^\| ([^|]*)\|", sections[name], re.MULTILINE))
+            assert set(re.findall(r"`(\w+)`", first_cells)) == set(table) - {"run"}, name
+
+
+def test_every_series_and_metric_is_described(output):
+    for name in re.findall(r"^# TYPE (\w+)", (output.folder / "metrics.prom").read_text(), re.MULTILINE):
+        assert f"`{name}`" in FORMAT.read_text()
+    for name in re.findall(r"^\w+", lockstep("metrics").stdout, re.MULTILINE):
+        assert f"`{name}`" in (PROJECT / "docs/metrics.md").read_text()
+
+
+def test_the_h5py_example_runs(output):
+    example = re.search(r"```python\n(.*?)```", FORMAT.read_text(), re.DOTALL)[1]
+    result = run(sys.executable, "-c", example, cwd=output.folder.parent)
+    assert "slow-rank-3: rank 3" in result.stdout, result.stderr
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_and_named_files_exist(page):
+    text = page.read_text()
+    for target in re.findall(r"\]\((?!https?:)([^)#]+)", text):
+        assert (page.parent / target).exists(), target
+    for path in re.findall(r"`(\w+/[\w/]+\.(?:h|cpp|py|sbatch))`", text):
+        assert (PROJECT / path).exists(), path
