@@ -99,7 +99,8 @@ struct Cluster {
     if (found == ranks.end()) return std::nullopt;
     return std::ranges::any_of(found->second, [&](const Capture& other) {
       // Containers reuse process ids, so the names have to agree as well.
- const bool same_process = capture.header().process == other.header().process && capture.pattern == other.pattern;
+      const bool same_process =
+          capture.header().process == other.header().process && capture.pattern == other.pattern;
       return same_process || other.span().overlaps(capture.span()) ||
              other.file->path().parent_path() != capture.file->path().parent_path();
     });
