@@ -1,3 +1,3 @@
 lockstep_library(anonymize
-  SOURCES policy.cpp scrubber.cpp
+  SOURCES card_scrubber.cpp policy.cpp scrubber.cpp
   PUBLIC lockstep::core)

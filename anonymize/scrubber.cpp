@@ -48,6 +48,9 @@ std::optional<Match> address_at(std::string_view text, size_t at, size_t floor) 
 size_t path_opening(std::string_view text, size_t at) {
   const std::string_view before = text.substr(0, at);
   const std::string_view rest = text.substr(at);
+  // A home gives itself away anywhere: in "../home/alice", in a URL, or glued to a word.
+  const std::string head = lowercase(rest.substr(0, 8));
+  if (starts_with_any(head, {"/home/", "/homes/", "/users/", "\\users\\"})) return 1;
   const bool after_flag =
       before.size() >= 2 && before[at - 2] == '-' && (at == 2 || is_space(before[at - 3]));
   if (at > 0 && !ends_path(before.back()) && !after_flag && !before.ends_with('@')) return 0;
@@ -102,12 +105,26 @@ std::optional<Match> path_at(std::string_view text, size_t at) {
   return Match{at, end, keep_last ? "<path>/" + std::string(last) : "<path>", owner};
 }
 
+// A URL's query is where access tokens go.
+std::optional<Match> query_at(std::string_view text, size_t at, size_t floor) {
+  constexpr std::string_view kOutside = " \t\r\n\"'<>";
+  const std::string_view before = text.substr(floor, at - floor);
+  const size_t word = before.find_last_of(" \t\r\n?") + 1;
+  if (!contains(before.substr(word), "/") || !contains(text.substr(0, at), "://")) return std::nullopt;
+  return Match{at, std::min(text.size(), text.find_first_of(kOutside, at)), ""};
+}
+
+std::optional<Match> match_at(std::string_view text, size_t at, size_t floor) {
+  if (text[at] == '@') return address_at(text, at, floor);
+  return text[at] == '?' ? query_at(text, at, floor) : path_at(text, at);
+}
+
 std::vector<Match> find_paths_and_addresses(std::string_view text) {
   std::vector<Match> matches;
   if (text.find_first_of("/\\@") == kNone) return matches;
   size_t floor = 0;
   for (size_t at = 0; at < text.size();) {
-    std::optional<Match> match = text[at] == '@' ? address_at(text, at, floor) : path_at(text, at);
+    std::optional<Match> match = match_at(text, at, floor);
     if (match) {
       at = floor = match->end;
       matches.push_back(std::move(*match));
@@ -133,11 +150,17 @@ std::string replace(std::string_view text, const std::vector<Match>& matches) {
 void Scrubber::add_user(std::string_view name) {
   std::string user = lowercase(trim(name));
   // These name nobody, and would mangle ordinary words.
-  const bool generic = is_one_of(user, {"root", "user", "nobody", "admin", "none", "null", "true", "false",
-                                        "path", "data", "shared", "tmp", "address"});
+  const bool generic =
+      is_one_of(user, {"root", "user", "nobody", "admin", "none", "null", "true", "false", "path", "data",
+                       "shared", "tmp", "address", "and", "the", "lab", "team", "removed"});
   if (user.size() >= 3 && user.size() <= kLongestUserName && !generic && !parse_integer(user)) {
     users_.insert(std::move(user));
   }
+}
+
+void Scrubber::add_person(std::string_view names) {
+  for (const std::string_view word : split(names, " \t\r\n,;()<>\"'"))
+    add_user(word.substr(0, word.find('@')));
 }
 
 void Scrubber::learn_from(std::string_view text) {

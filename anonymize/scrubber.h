@@ -6,14 +6,16 @@
 
 namespace lockstep::anonymize {
 
-// Removes people from free text: e-mail addresses, logins in URLs, the directories of absolute paths, and
-// the user names that it has been told or has found in home directories.
+// Removes people from free text: e-mail addresses, logins and queries in URLs, the directories of absolute
+// paths, and the user names that it has been told or has found in home directories.
 //
 // Every site lays out its homes differently (/global/homes/a/alice, /lustre/users/alice), so no directory is
 // trusted: an absolute path keeps only its last component.
 class Scrubber {
  public:
   void add_user(std::string_view name);
+  // Each word of a full name, as in "Ada Byron (ada@example.org)".
+  void add_person(std::string_view names);
   // Notes the user names in any home directories and addresses that `text` mentions.
   void learn_from(std::string_view text);
 

@@ -177,7 +177,7 @@ struct Coverage {
 
 struct RunResult {
   std::string name;
-  uint64_t fingerprint = 0;  // of its traces' events; recognises a run that was renamed
+  uint64_t location = 0;  // a hash of its folder's path, which tells apart runs of one name
   Status status = Status::kFailed;
   Verdict verdict = Verdict::kUnknown;
   std::string verdict_reason;  // why it is unknown
@@ -198,7 +198,7 @@ struct RunResult {
   std::vector<CollectiveRow> collectives;
 
   void serialize(auto& archive) {
-    archive(name, fingerprint, status, verdict, verdict_reason, ranks_read, world_size, device, captured_at,
+    archive(name, location, status, verdict, verdict_reason, ranks_read, world_size, device, captured_at,
             coverage, card, metrics, findings, problems, inputs, ranks, rank_metrics, steps, groups,
             collectives);
   }

@@ -59,22 +59,31 @@ bool named_like_trace(const fs::path& path) {
   return std::regex_search(uncompressed_name(path), expression);
 }
 
+TraceRank rank_of_folder(const fs::path& folder) {
+  static const std::regex expression = pattern(R"(^(?:(?:global_)?rank|worker)[-_=]?(\d+)$)");
+  return rank_matching(folder.filename().string(), expression);
+}
+
 TraceRank stated_rank(const fs::path& path) {
-  static const std::regex rank = pattern(R"((?:^|[^a-z0-9])rank[-_=]?(\d+))");
+  static const std::regex word_start("([a-z])([A-Z])");
+  static const std::regex within_group = pattern(R"((^|[^a-z])(local|node|group|[tdpec]p)[-_]?rank)");
+  static const std::regex rank = pattern(R"((?:^|[^a-z0-9]|global)rank[-_=]?(\d+))");
   static const std::regex other = pattern(R"(^(?:worker|kineto_trace)[-_]?(\d+))");
-  static const std::regex folder = pattern(R"(^(?:(?:global_)?rank|worker)[-_=]?(\d+)$)");
-  const std::string name = path.filename().string();
+  const std::string words = std::regex_replace(path.filename().string(), word_start, "$1_$2");
+  const std::string name = std::regex_replace(words, within_group, "_");
+
   TraceRank found = rank_matching(name, rank);
   if (found == kNoRank) found = rank_matching(name, other);
   for (fs::path above = path.parent_path(); found == kNoRank && is_part_of_job(above);
        above = above.parent_path()) {
-    found = rank_matching(above.filename().string(), folder);
+    found = rank_of_folder(above);
   }
   return found;
 }
 
 TraceRank trailing_number(const fs::path& path) {
-  static const std::regex expression = pattern(R"((?:^|[-_. ]|trace|[-_]r)(\d{1,5})(?:[-_]trace)?$)");
+  static const std::regex expression =
+      pattern(R"((?:^|[-_. ]|trace|gpu|device|proc|process|[-_]r|^r)(\d{1,5})(?:[-_]trace)?$)");
   return rank_matching(stem_of(path), expression);
 }
 

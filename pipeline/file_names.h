@@ -22,7 +22,10 @@ std::string name_pattern(const std::filesystem::path& path);
 // Whether it would be a mistake to pass over this file in silence if it is not a trace.
 bool named_like_trace(const std::filesystem::path& path);
 
-// From "rank3", "worker_3" or "kineto_trace_3" in the file's name or its folder's; otherwise kNoRank.
+// The 3 of "rank3/" or "worker_3/"; otherwise kNoRank.
+TraceRank rank_of_folder(const std::filesystem::path& folder);
+// From "rank3", "worker_3" or "kineto_trace_3" in the file's name, or from its folder's; otherwise kNoRank. A
+// "local_rank" or "tp_rank" does not count.
 TraceRank stated_rank(const std::filesystem::path& path);
 // The 3 of "trace_3.json", which may as well be a step's number; otherwise kNoRank.
 TraceRank trailing_number(const std::filesystem::path& path);

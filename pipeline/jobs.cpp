@@ -40,6 +40,34 @@ std::vector<Capture> captures_of(const RunFolder& folder) {
   });
 }
 
+// The rank may have stood after the events. If one file is cut short and one rank is missing, they belong
+// together.
+void restore_lost_rank(std::vector<Capture>& captures) {
+  const auto lost_rank = [](const Capture& capture) {
+    return capture.rank == kNoRank && capture.header().cut_short;
+  };
+  if (std::ranges::count_if(captures, lost_rank) != 1) return;
+  Capture& lost = *std::ranges::find_if(captures, lost_rank);
+
+  std::vector<TraceRank> ranks;
+  int32_t world_size = 0;
+  for (const Capture& other : captures) {
+    if (other.rank == kNoRank || !is_near(other.span(), lost.span(), kClockSlack)) continue;
+    ranks.push_back(other.rank);
+    world_size = std::max(world_size, other.header().world_size);
+  }
+  const RankSet present(std::move(ranks));
+  if (present.size() + 1 != world_size) return;
+  for (lost.rank = TraceRank(0); present.contains(lost.rank);) ++lost.rank.value;
+}
+
+// The reason for leaving a file out does not hide that it is damaged as well.
+Exclusion exclude(const Capture& capture, const std::string& reason) {
+  const std::string& damage = capture.header().damage;
+  return {capture.file,
+          fmt::format("{}left out, because {}", damage.empty() ? "" : damage + " It is then ", reason)};
+}
+
 // Settles the captures that state no rank, and removes those that cannot have one.
 void settle_unknown_ranks(std::vector<Capture>& captures, std::vector<Exclusion>& excluded) {
   const std::vector<Capture> stated = captures;
@@ -62,14 +90,14 @@ void settle_unknown_ranks(std::vector<Capture>& captures, std::vector<Exclusion>
     if (std::ranges::any_of(stated, is_sibling)) capture.rank = trailing_number(capture.file->path());
     if (capture.rank != kNoRank || std::ranges::any_of(stated, is_ranked_copy)) continue;
     // A serving engine's front end is traced too, and is no rank.
-    const bool only_coordinates = capture.header().device_events == 0 && capture.header().calls == 0;
+    const TraceHeader& header = capture.header();
+    const bool only_coordinates = header.device_events == 0 && header.calls == 0 && header.damage.empty();
     if (only_coordinates && std::ranges::any_of(stated, is_worker)) continue;
 
     if (std::ranges::any_of(stated, ran_beside)) {
-      excluded.push_back(
-          {capture.file,
-           "neither its distributedInfo nor its name gives a rank, and other traces ran at the same "
-           "time. Put the rank in its name, as in rank3.json."});
+      excluded.push_back(exclude(capture,
+                                 "neither its distributedInfo nor its name gives a rank, and other traces "
+                                 "ran at the same time. Put the rank in its name, as in rank3.json."));
     } else {
       capture.rank = TraceRank(0);
       capture.rank_is_assumed = true;
@@ -178,13 +206,10 @@ Job resolve_rivals(Cluster cluster, const std::filesystem::path& folder) {
       if (rival == kept.end()) {
         kept.push_back(capture);
       } else if (!is_copy(*rival, capture) || !capture.header().damage.empty()) {
-        const std::string& damage = capture.header().damage;
-        job.excluded.push_back(
-            {capture.file,
-             fmt::format("{}{}left out, because {} is also a trace of rank {} at the same time. Remove "
-                         "one of the two, or give each job a folder of its own.",
-                         damage, damage.empty() ? "" : " It is ",
-                         rival->file->path().lexically_relative(folder).string(), rank.value)});
+        job.excluded.push_back(exclude(
+            capture, fmt::format("{} is also a trace of rank {} at the same time. Remove one of the two, or "
+                                 "give each job a folder of its own.",
+                                 rival->file->path().lexically_relative(folder).string(), rank.value)));
       }
     }
     std::ranges::sort(kept, {}, &Capture::span);
@@ -208,6 +233,7 @@ std::vector<Job> sort_into_jobs(const std::filesystem::path& path, const RunFold
     return Exclusion{file, file->ingested.rejection.message};
   });
   std::vector<Capture> captures = captures_of(folder);
+  restore_lost_rank(captures);
   settle_unknown_ranks(captures, excluded);
 
   std::vector<Job> jobs;

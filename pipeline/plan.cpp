@@ -1,16 +1,13 @@
 #include "pipeline/plan.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
-#include <set>
 
-#include "core/algorithms.h"
 #include "core/text.h"
 #include "pipeline/file_names.h"
 #include "pipeline/folder_card.h"
 #include "pipeline/hosts_file.h"
 #include "pipeline/jobs.h"
+#include "pipeline/run_names.h"
 #include "stages/parse/byte_source.h"
 
 namespace lockstep::pipeline {
@@ -19,51 +16,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr size_t kMaxHostsBytes = size_t{64} << 20;
-
-std::string last_components(const fs::path& path, size_t count) {
-  const std::vector<fs::path> components(std::next(path.begin()), path.end());
-  fs::path tail;
-  for (const fs::path& component : std::span(components).last(std::min(count, components.size())))
-    tail /= component;
-  return tail.empty() ? "root" : valid_utf8(tail.string());
-}
-
-// Each folder's own name, with as many of its parents as it takes to tell it from the others.
-std::vector<std::string> unique_names(std::span<const fs::path> folders) {
-  std::vector<std::string> names(folders.size());
-  for (size_t depth = 1; std::ranges::count(names, "") > 0; ++depth) {
-    std::map<std::string, int> uses;
-    for (const fs::path& folder : folders) ++uses[last_components(folder, depth)];
-    for (size_t i = 0; i < folders.size(); ++i) {
-      const std::string name = last_components(folders[i], depth);
-      const bool is_whole_path = name == last_components(folders[i], depth + 1);
-      if (names[i].empty() && (uses[name] == 1 || is_whole_path)) names[i] = name;
-    }
-  }
-  return names;
-}
-
-// What the names of the job's files have in common, as whole words; failing that, the first of them.
-std::string common_stem(const Job& job) {
-  const std::string first = stem_of(job.ranks.begin()->second.front().file->path());
-  size_t length = first.size();
-  bool all_equal = true;
-  for (const auto& [rank, captures] : job.ranks) {
-    for (const Capture& capture : captures) {
-      const std::string stem = stem_of(capture.file->path());
-      length = std::min<size_t>(length, std::ranges::mismatch(first, stem).in1 - first.begin());
-      all_equal = all_equal && stem == first;
-    }
-  }
-  if (all_equal) return valid_utf8(first);
-  std::string_view common = std::string_view(first).substr(0, length);
-  while (!common.empty() && is_digit(common.back())) common.remove_suffix(1);
-  const auto drop_separators = [&common] { common = common.substr(0, common.find_last_not_of("-_. ") + 1); };
-  drop_separators();
-  if (common.ends_with("rank")) common.remove_suffix(4);
-  drop_separators();
-  return valid_utf8(common.empty() ? first : common);
-}
 
 class ManifestBuilder {
  public:
@@ -110,7 +62,6 @@ class ManifestBuilder {
       source.events += header.events;
       run.inputs.push_back(
           {stored_name(file.path()), rank, file.ingested.digest, header.events, header.dropped_events});
-      run.fingerprint = hash_combine(run.fingerprint, rank.value, header.fingerprint);
       if (run.device.empty()) run.device = header.device;
       if (host.empty()) host = header.host.empty() ? host_in_name(file.path(), header.process) : header.host;
       if (!header.damage.empty()) add_problem(file.path(), header.damage);
@@ -144,26 +95,21 @@ class ManifestBuilder {
 }  // namespace
 
 std::vector<Manifest> plan_runs(std::span<const SourceFile> files, std::span<const fs::path> roots,
-                                const anonymize::Policy& policy) {
-  const std::map<fs::path, RunFolder> folders = find_run_folders(files, roots);
-  const std::vector<fs::path> paths = project(folders, [](const auto& entry) { return entry.first; });
-  const std::vector<std::string> names = unique_names(paths);
-
+                                const anonymize::Policy& policy, std::vector<RunResult>& earlier) {
   std::vector<Manifest> manifests;
-  std::set<std::string> taken;
-  for (size_t i = 0; i < paths.size(); ++i) {
-    std::optional<FolderCard> card = find_card(paths[i]);
+  std::vector<RunOrigin> origins;
+  for (const auto& [path, folder] : find_run_folders(files, roots)) {
+    std::optional<FolderCard> card = find_card(path);
     if (card) policy.apply(card->reading.card);
 
-    const std::vector<Job> jobs = sort_into_jobs(paths[i], folders.at(paths[i]));
+    const std::vector<Job> jobs = sort_into_jobs(path, folder);
     for (const Job& job : jobs) {
-      const std::string name = jobs.size() == 1 ? names[i] : fmt::format("{}/{}", names[i], common_stem(job));
-      RunResult& run = manifests.emplace_back(ManifestBuilder(paths[i], job).build(card)).run;
-      run.name = name;
-      for (int number = 2; !taken.insert(run.name).second; ++number)
-        run.name = fmt::format("{}-{}", name, number);
+      manifests.push_back(ManifestBuilder(path, job).build(card));
+      origins.push_back({.folder = path, .stem = jobs.size() == 1 ? "" : common_stem(job)});
     }
   }
+  for (size_t i = 0; i < manifests.size(); ++i) origins[i].run = &manifests[i].run;
+  name_runs(origins, earlier);
   std::ranges::sort(manifests, {},
                     [](const Manifest& manifest) -> const std::string& { return manifest.run.name; });
   return manifests;

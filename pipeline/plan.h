@@ -39,8 +39,9 @@ struct Manifest {
 };
 
 // The runs that `files` make up, in order of name. `roots` are the PATHs that they were found under.
+// Removes from `earlier` the results that these runs replace.
 std::vector<Manifest> plan_runs(std::span<const SourceFile> files,
-                                std::span<const std::filesystem::path> roots,
-                                const anonymize::Policy& policy);
+                                std::span<const std::filesystem::path> roots, const anonymize::Policy& policy,
+                                std::vector<RunResult>& earlier);
 
 }  // namespace lockstep::pipeline

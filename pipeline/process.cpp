@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <mutex>
+#include <set>
 
 #include "core/algorithms.h"
 #include "core/file.h"
@@ -45,29 +46,40 @@ std::vector<SourceFile> ingest_all(const Team& team, std::span<const InputFile> 
   return files;
 }
 
+// A file counts as cached only if an earlier job parsed it, and not merely a copy of it in this one.
+Work count_work(std::span<const SourceFile> files) {
+  std::set<std::string> parsed;
+  for (const SourceFile& file : files) {
+    if (!file.ingested.was_cached) parsed.insert(file.ingested.digest);
+  }
+  Work work;
+  for (const SourceFile& file : files) {
+    if (file.ingested.header)
+      ++(parsed.contains(file.ingested.digest) ? work.files_parsed : work.files_cached);
+  }
+  return work;
+}
+
 [[noreturn]] void fail_for_lack_of_traces(const Request& request) {
   throw Error(fmt::format(
       "no traces in {}. Give a folder of PyTorch profiler traces: JSON, plain, gzip or zstd.",
       fmt::join(project(request.paths, [](const fs::path& path) { return path.string(); }), ", ")));
 }
 
-// Collective. The root passes the `inputs`.
+// Collective. The root passes the `inputs`, and the `earlier` runs, of which those not replaced are left.
 Outcome evaluate(const Team& team, const Request& request, std::vector<InputFile> inputs,
-                 const anonymize::Policy& policy, const fs::path& shard_directory) {
+                 const anonymize::Policy& policy, const fs::path& shard_directory,
+                 std::vector<RunResult>& earlier) {
   Exchange& exchange = team.exchange;
   const ShardCache cache(shard_directory, policy, request.force);
   const std::vector<SourceFile> files =
       ingest_all(team, broadcast(exchange, std::move(inputs)), cache, observer_of(request, Phase::kReading));
 
-  Outcome outcome;
-  for (const SourceFile& file : files) {
-    if (file.ingested.header)
-      ++(file.ingested.was_cached ? outcome.work.files_cached : outcome.work.files_parsed);
-  }
+  Outcome outcome{.work = count_work(files)};
   std::vector<Manifest> manifests;
   agree_on(exchange, [&] {
     if (!exchange.is_root()) return;
-    manifests = plan_runs(files, project(request.paths, normal_path), policy);
+    manifests = plan_runs(files, project(request.paths, normal_path), policy, earlier);
     if (manifests.empty()) fail_for_lack_of_traces(request);
   });
 
@@ -111,10 +123,12 @@ Outcome process(const Team& team, const Request& request, const fs::path& out) {
     earlier_runs = folder.emplace(out).stored_results().runs;
   });
 
-  Outcome outcome =
-      evaluate(team, request, std::move(inputs), *policy, storage::OutputFolder::shard_directory(out));
+  Outcome outcome = evaluate(team, request, std::move(inputs), *policy,
+                             storage::OutputFolder::shard_directory(out), earlier_runs);
   agree_on(exchange, [&] {
-    if (exchange.is_root()) publish(*folder, merge_runs(std::move(earlier_runs), outcome.runs), outcome.work);
+    if (!exchange.is_root()) return;
+    append(earlier_runs, outcome.runs);
+    publish(*folder, std::move(earlier_runs), outcome.work);
   });
   return outcome;
 }
@@ -125,8 +139,9 @@ std::vector<RunResult> open_runs(const fs::path& path, int threads) {
   const Request request{.paths = {path}};
   const TemporaryDirectory shards;
   SoloExchange alone;
+  std::vector<RunResult> no_earlier_runs;
   return evaluate({alone, threads}, request, discover(request.paths), *anonymize::make_policy(request.policy),
-                  shards.path())
+                  shards.path(), no_earlier_runs)
       .runs;
 }
 

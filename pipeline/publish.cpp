@@ -28,26 +28,8 @@ std::set<std::string> digests_of(std::span<const RunResult> runs) {
 
 }  // namespace
 
-std::vector<RunResult> merge_runs(std::vector<RunResult> earlier, std::span<const RunResult> fresh) {
-  // A run's name grows by its parents when another folder of that name turns up, and shrinks again.
-  const auto identity = [](const RunResult& run) {
-    return std::pair(run.fingerprint, fs::path(run.name).filename());
-  };
-  std::set<std::string> names;
-  std::set<std::pair<uint64_t, fs::path>> identities;
-  for (const RunResult& run : fresh) {
-    names.insert(run.name);
-    if (run.ranks_read > 0) identities.insert(identity(run));
-  }
-  std::erase_if(earlier, [&](const RunResult& run) {
-    return names.contains(run.name) || identities.contains(identity(run));
-  });
-  earlier.insert(earlier.end(), fresh.begin(), fresh.end());
-  std::ranges::sort(earlier, {}, &RunResult::name);
-  return earlier;
-}
-
 void publish(const OutputFolder& folder, std::vector<RunResult> runs, const Work& work) {
+  std::ranges::sort(runs, {}, &RunResult::name);
   const Results results{project(metrics::registry(), &metrics::Metric::info), std::move(runs)};
   folder.publish([&](const fs::path& directory) {
     storage::write_results(directory / OutputFolder::kResults, results);

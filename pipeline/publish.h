@@ -9,10 +9,6 @@
 
 namespace lockstep::pipeline {
 
-// `fresh`, and the `earlier` runs that it does not replace, in order of name. A run is replaced by one with
-// its name, or by itself under a name with more or fewer parents.
-std::vector<RunResult> merge_runs(std::vector<RunResult> earlier, std::span<const RunResult> fresh);
-
 // Writes all outputs, and makes them appear together.
 void publish(const storage::OutputFolder& folder, std::vector<RunResult> runs, const Work& work);
 

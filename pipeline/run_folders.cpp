@@ -1,6 +1,7 @@
 #include "pipeline/run_folders.h"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 #include "core/algorithms.h"
@@ -15,6 +16,8 @@ using Folders = std::map<fs::path, RunFolder>;
 
 // Hosts' clocks may be this far apart.
 constexpr Nanos kClockSlack = 1min;
+// A host's traces may lie this many folders below its job's: HOST/logs/profile/.
+constexpr int kDeepestPart = 3;
 
 bool is_within(const fs::path& path, const fs::path& folder) {
   return std::mismatch(folder.begin(), folder.end(), path.begin(), path.end()).first == folder.end();
@@ -31,44 +34,92 @@ std::vector<fs::path> paths_of(const Folders& folders) {
   return project(folders, [](const auto& entry) { return entry.first; });
 }
 
-void merge_named_parts(Folders& folders) {
-  for (const fs::path& part : paths_of(folders)) {
-    fs::path job = part;
-    while (is_part_of_job(job) && !find_card(job)) job = job.parent_path();
-    merge(folders, part, job);
-  }
+// "rank8/" may also be a whole job, such as a LoRA sweep's.
+bool holds_other_ranks(const fs::path& folder, const RunFolder& content) {
+  const TraceRank named = rank_of_folder(folder);
+  return named != kNoRank && std::ranges::any_of(content.traces, [named](const SourceFile* trace) {
+           return trace->ingested.header->rank != kNoRank && trace->ingested.header->rank != named;
+         });
 }
 
-// Whether the folders hold different ranks of one job, recorded at one time.
-bool share_a_job(std::span<const fs::path> siblings, const Folders& folders) {
-  std::map<TraceRank, const fs::path*> homes;
-  std::set<int32_t> world_sizes;
-  std::vector<Nanos> first_begins;
-  for (const fs::path& sibling : siblings) {
-    Nanos first_begin = Nanos::max();
-    for (const SourceFile* trace : folders.at(sibling).traces) {
-      const TraceHeader& header = *trace->ingested.header;
-      if (header.cut_short) continue;  // it may have lost its rank and time base
-      if (header.rank == kNoRank || homes.try_emplace(header.rank, &sibling).first->second != &sibling)
-        return false;
-      world_sizes.insert(header.world_size);
-      first_begin = std::min(first_begin, header.time_base + header.span.begin);
-    }
-    if (first_begin != Nanos::max()) first_begins.push_back(first_begin);
+void merge_named_parts(Folders& folders) {
+  std::map<fs::path, fs::path> jobs;
+  for (const auto& [part, content] : folders) {
+    fs::path& job = jobs[part] = part;
+    while (is_part_of_job(job) && !holds_other_ranks(job, content) && !find_card(job))
+      job = job.parent_path();
   }
-  return first_begins.size() >= 2 && world_sizes.size() == 1 &&
-         std::ranges::max(first_begins) - std::ranges::min(first_begins) <= kClockSlack &&
-         std::ranges::none_of(siblings,
-                              [](const fs::path& sibling) { return find_card(sibling).has_value(); });
+  for (const auto& [part, job] : jobs) merge(folders, part, job);
+}
+
+// Which ranks of what job a folder holds.
+struct Share {
+  fs::path folder;
+  std::set<TraceRank> ranks;  // empty if no whole trace says
+  int32_t world_size = 0;
+  Nanos begin = Nanos::max();
+
+  Share(fs::path path, const RunFolder& content) : folder(std::move(path)) {
+    for (const SourceFile* trace : content.traces) {
+      const TraceHeader& header = *trace->ingested.header;
+      const TraceRank rank = header.rank != kNoRank ? header.rank : stated_rank(trace->path());
+      if (header.cut_short || rank == kNoRank) continue;  // a cut may have taken the time base
+      ranks.insert(rank);
+      world_size = std::max(world_size, header.world_size);
+      begin = std::min(begin, header.time_base + header.span.begin);
+    }
+  }
+
+  [[nodiscard]] bool is_whole_job() const { return world_size > 0 && std::ssize(ranks) >= world_size; }
+};
+
+// A stray copy or a conflict does not spoil that, but jobs that each recorded the same few ranks are not
+// parts.
+bool complement_each_other(std::span<const Share> shares) {
+  std::set<TraceRank> all;
+  size_t sum = 0;
+  size_t largest = 0;
+  for (const Share& share : shares) {
+    all.insert(share.ranks.begin(), share.ranks.end());
+    sum += share.ranks.size();
+    largest = std::max(largest, share.ranks.size());
+  }
+  return all.size() > largest && 2 * (sum - all.size()) < all.size();
+}
+
+// Merges the folders below `job` if they hold different ranks of one job, recorded at one time.
+void merge_shares_below(const fs::path& job, Folders& folders) {
+  std::vector<Share> shares;
+  std::vector<fs::path> nameless;  // all of whose files are damaged
+  bool holds_other_runs = false;
+  for (auto entry = folders.lower_bound(job); entry != folders.end() && is_within(entry->first, job);
+       ++entry) {
+    Share share(entry->first, entry->second);
+    if (share.is_whole_job() || (share.folder != job && find_card(share.folder))) {
+      holds_other_runs = true;
+    } else if (share.ranks.empty()) {
+      nameless.push_back(share.folder);
+    } else {
+      shares.push_back(std::move(share));
+    }
+  }
+  if (shares.size() < 2 || !complement_each_other(shares)) return;
+  const auto [first, last] = std::ranges::minmax(project(shares, &Share::begin));
+  const auto differs = [&](const Share& share) { return share.world_size != shares.front().world_size; };
+  if (last - first > kClockSlack || std::ranges::any_of(shares, differs)) return;
+
+  for (const Share& share : shares) merge(folders, share.folder, job);
+  if (holds_other_runs) return;
+  for (const fs::path& folder : nameless) merge(folders, folder, job);
 }
 
 void merge_host_parts(Folders& folders) {
-  std::map<fs::path, std::vector<fs::path>> children;
-  for (const fs::path& folder : paths_of(folders)) children[folder.parent_path()].push_back(folder);
-  for (const auto& [parent, siblings] : children) {
-    if (!share_a_job(siblings, folders)) continue;
-    for (const fs::path& sibling : siblings) merge(folders, sibling, parent);
+  std::set<fs::path> above;
+  for (fs::path folder : paths_of(folders)) {
+    for (int level = 0; level < kDeepestPart; ++level) above.insert(folder = folder.parent_path());
   }
+  // A folder sorts before those within it, and the nearest is to be tried first.
+  for (const fs::path& job : std::views::reverse(above)) merge_shares_below(job, folders);
 }
 
 void merge_into_card_folders(Folders& folders, std::span<const fs::path> roots) {
@@ -106,8 +157,8 @@ bool must_be_reported(const SourceFile& file, const std::set<std::string>& trace
 
 Folders find_run_folders(std::span<const SourceFile> files, std::span<const fs::path> roots) {
   Folders folders;
-  std::map<fs::path, std::set<std::string>>
-      trace_patterns;  // by the folder above, to reach across rank0/, rank1/
+  // By the folder above, to reach across rank0/ and rank1/.
+  std::map<fs::path, std::set<std::string>> trace_patterns;
   for (const SourceFile& file : files) {
     if (!file.ingested.header) continue;
     folders[file.path().parent_path()].traces.push_back(&file);

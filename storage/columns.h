@@ -17,7 +17,7 @@ void write_column(const Node& table, const std::string& name, const std::vector<
   if constexpr (std::is_same_v<Stored, std::string>) {
     table.write_texts(name, values);
   } else {
-    table.append(name, element_type<Stored>(), std::as_bytes(std::span(values)));
+    table.write(name, element_type<Stored>(), std::as_bytes(std::span(values)));
   }
 }
 

@@ -198,12 +198,25 @@ int64_t Node::integer_attribute(const std::string& name) const {
   return number;
 }
 
+void Node::write(const std::string& name, const ElementType& type,
+                 std::span<const std::byte> elements) const {
+  const auto lock = enter_library();
+  if (elements.size() <= kCompactBytes) {
+    write_compact(handle_.id(), name, type, elements);
+    return;
+  }
+  const hsize_t rows = elements.size() / type.width;
+  const Handle dataset = create_chunked(handle_.id(), name, type, std::min<hsize_t>(rows, kChunkRows));
+  check(H5Dset_extent(dataset.id(), &rows));
+  check(H5Dwrite(dataset.id(), hdf5_type(type).id(), H5S_ALL, H5S_ALL, H5P_DEFAULT, elements.data()));
+  check(H5Dflush(dataset.id()));  // so that a full disk is not first noticed in a destructor
+}
+
 void Node::append(const std::string& name, const ElementType& type,
                   std::span<const std::byte> elements) const {
   const bool is_new = !has(name);
   if (is_new && elements.size() <= kCompactBytes) {
-    const auto lock = enter_library();
-    write_compact(handle_.id(), name, type, elements);
+    write(name, type, elements);
     return;
   }
 

@@ -59,7 +59,10 @@ class Node {
   void set_attribute(const std::string& object, const std::string& name, int64_t number) const;
   [[nodiscard]] int64_t integer_attribute(const std::string& name) const;
 
-  // Adds to a dataset, which can go on growing only while its length is a multiple of kChunkRows.
+  // A whole dataset, through HDF5's own filters: equal elements make equal bytes.
+  void write(const std::string& name, const ElementType& type, std::span<const std::byte> elements) const;
+  // Much faster, but ISA-L's output varies with the processor and from call to call. The dataset can go on
+  // growing only while its length is a multiple of kChunkRows.
   void append(const std::string& name, const ElementType& type, std::span<const std::byte> elements) const;
   [[nodiscard]] std::vector<std::byte> read(const std::string& name, const ElementType& type) const;
 

@@ -7,7 +7,7 @@ namespace {
 
 constexpr auto kRunSchema = [](auto& column) {
   column("name", &RunResult::name);
-  column("fingerprint", &RunResult::fingerprint);
+  column("location", &RunResult::location);
   column("status", &RunResult::status);
   column("verdict", &RunResult::verdict);
   column("verdict_reason", &RunResult::verdict_reason);

@@ -1,5 +1,6 @@
 #include "stages/align/grouping.h"
 
+#include <optional>
 #include <unordered_map>
 
 #include "core/algorithms.h"
@@ -13,16 +14,23 @@ namespace {
 using timeline::Call;
 using timeline::Timeline;
 
+// Fewer calls of one kind say too little about their group.
+constexpr size_t kCallsForALane = 3;
+
 std::vector<Place> places_by_named_group(const Timeline& timeline) {
   return place_calls(timeline.calls, project(timeline.calls, &Call::group));
 }
 
-// Collective. The groups of this process's ranks' lanes.
-std::vector<LaneGroup> ask_root(const Team& team, const Roster& roster, std::span<const Timeline> timelines) {
+// Collective. Gives the calls the groups that the root infers for their `lanes`, which are by timeline and
+// call. A timeline without lanes takes no part.
+void infer(const Team& team, const Roster& roster, std::span<const Timeline> timelines,
+           std::span<const std::vector<uint64_t>> lanes, Grouping& grouping) {
   std::vector<Signature> signatures(timelines.size());
-  parallel_for(timelines.size(), team.threads, [&](size_t i) {
-    signatures[i] = make_signature(timelines[i], places_by_named_group(timelines[i]));
+  parallel_for(timelines.size(), team.threads, [&](size_t t) {
+    if (!lanes[t].empty())
+      signatures[t] = make_signature(timelines[t], places_by_named_group(timelines[t]), lanes[t]);
   });
+  std::erase_if(signatures, [](const Signature& signature) { return signature.lanes.empty(); });
 
   struct Home {
     TraceRank rank;
@@ -30,33 +38,71 @@ std::vector<LaneGroup> ask_root(const Team& team, const Roster& roster, std::spa
   };
   Exchange& exchange = team.exchange;
   std::map<TraceRank, ProcessId> homes;
-  const auto home_of = [&](const Timeline& timeline) { return Home{timeline.rank, exchange.self()}; };
-  for (const Home& home : gather(exchange, project(timelines, home_of))) homes[home.rank] = home.process;
+  const auto home_of = [&](const Signature& signature) { return Home{signature.rank, exchange.self()}; };
+  for (const Home& home : gather(exchange, project(signatures, home_of))) homes[home.rank] = home.process;
 
-  return route(exchange, infer_groups(gather(exchange, std::move(signatures)), roster),
-               [&](const LaneGroup& answer) { return homes.at(answer.rank); });
+  std::map<std::pair<TraceRank, uint64_t>, GroupKey> answers;
+  for (const LaneGroup& answer :
+       route(exchange, infer_groups(gather(exchange, std::move(signatures)), roster),
+             [&](const LaneGroup& sent) { return homes.at(sent.rank); })) {
+    const GroupKey key = answers[{answer.rank, answer.lane}] = answer.group.key();
+    keep_group(grouping.groups, {key, answer.group, true});
+  }
+  for (size_t t = 0; t < timelines.size(); ++t) {
+    for (size_t i = 0; i < lanes[t].size(); ++i) {
+      if (!needs_group(timelines[t].calls[i]) || !timelines[t].calls[i].timed) continue;
+      const auto answer = answers.find({timelines[t].rank, lanes[t][i]});
+      if (answer != answers.end()) grouping.of_calls[t][i] = answer->second;
+    }
+  }
 }
 
-std::vector<GroupKey> assign(const Timeline& timeline, const std::map<uint64_t, GroupKey>& by_lane) {
-  std::vector<GroupKey> groups = project(timeline.calls, &Call::group);
-  if (by_lane.empty()) return groups;
+// Calls that run on the compute stream share it whatever their group. The sign is a rank with a single stream
+// of unnamed calls, whose group leaves out part of the job. Each kind of call then becomes a lane of its own;
+// where sizes are unknown, each slot of the step does. Nothing if there is no such sign.
+std::vector<uint64_t> split_shared_stream(const Timeline& timeline, std::span<const GroupKey> groups,
+                                          const Grouping& grouping, int32_t world_size) {
+  std::optional<uint64_t> stream;
+  for (size_t i = 0; i < groups.size(); ++i) {
+    const Call& call = timeline.calls[i];
+    if (!needs_group(call) || !call.timed) continue;
+    const bool spans_job = groups[i] != kNoGroup && grouping.groups.at(groups[i]).group.size == world_size;
+    if (spans_job || call.backend != Backend::kDevice || stream.value_or(call.lane) != call.lane) return {};
+    stream = call.lane;
+  }
+  if (!stream) return {};
+
+  const std::vector<Place> places = places_by_named_group(timeline);
+  std::vector<uint64_t> lanes;
+  std::unordered_map<uint64_t, size_t> calls_in_lane;
+  for (size_t i = 0; i < places.size(); ++i) {
+    ++calls_in_lane[lanes.emplace_back(timeline.calls[i].size == kUnknownSize ? slot_of(places[i])
+                                                                              : places[i].kind)];
+  }
+  for (uint64_t& lane : lanes) {
+    if (calls_in_lane[lane] < kCallsForALane) lane = *stream;
+  }
+  return lanes;
+}
+
+// A call whose kernel was lost has no lane. It goes where its kind goes, or else its slot in other steps.
+void group_lost_calls(const Timeline& timeline, std::span<GroupKey> groups) {
+  const auto is_lost = [](const Call& call) { return needs_group(call) && !call.timed; };
+  if (std::ranges::none_of(timeline.calls, is_lost)) return;
 
   const std::vector<Place> places = places_by_named_group(timeline);
   std::unordered_map<uint64_t, GroupKey> by_slot;
   std::unordered_map<uint64_t, GroupKey> by_kind;  // kNoGroup if several groups have calls of the kind
   for (size_t i = 0; i < groups.size(); ++i) {
-    const auto lane = by_lane.find(timeline.calls[i].lane);
-    if (!needs_group(timeline.calls[i]) || !timeline.calls[i].timed || lane == by_lane.end()) continue;
-    by_slot[slot_of(places[i])] = groups[i] = lane->second;
+    if (!needs_group(timeline.calls[i]) || groups[i] == kNoGroup) continue;
+    by_slot[slot_of(places[i])] = groups[i];
     GroupKey& only = by_kind.try_emplace(places[i].kind, groups[i]).first->second;
     if (only != groups[i]) only = kNoGroup;
   }
-  // A call whose kernel was lost has no lane. It goes where its kind goes, or else its slot in other steps.
   for (size_t i = 0; i < groups.size(); ++i) {
-    if (!needs_group(timeline.calls[i]) || timeline.calls[i].timed) continue;
+    if (!is_lost(timeline.calls[i])) continue;
     groups[i] = by_kind[places[i].kind] != kNoGroup ? by_kind[places[i].kind] : by_slot[slot_of(places[i])];
   }
-  return groups;
 }
 
 }  // namespace
@@ -64,7 +110,7 @@ std::vector<GroupKey> assign(const Timeline& timeline, const std::map<uint64_t, 
 Grouping group_calls(const Team& team, const Roster& roster, std::span<const Timeline> timelines) {
   Grouping grouping;
   for (const Timeline& timeline : timelines) {
-    std::vector<GroupKey> named = project(timeline.calls, &Call::group);
+    std::vector<GroupKey> named = grouping.of_calls.emplace_back(project(timeline.calls, &Call::group));
     sort_unique(named);
     for (const Group& group : timeline.groups) {
       const GroupKey key = group.key();
@@ -72,14 +118,15 @@ Grouping group_calls(const Team& team, const Roster& roster, std::span<const Tim
     }
   }
 
-  std::map<TraceRank, std::map<uint64_t, GroupKey>> lanes;
-  for (const LaneGroup& answer : ask_root(team, roster, timelines)) {
-    const GroupKey key = answer.group.key();
-    lanes[answer.rank][answer.lane] = key;
-    keep_group(grouping.groups, {key, answer.group, true});
+  std::vector<std::vector<uint64_t>> lanes =
+      project(timelines, [](const Timeline& timeline) { return project(timeline.calls, &Call::lane); });
+  infer(team, roster, timelines, lanes, grouping);
+  for (size_t t = 0; t < timelines.size(); ++t) {
+    lanes[t] = split_shared_stream(timelines[t], grouping.of_calls[t], grouping, roster.world_size);
   }
-  for (const Timeline& timeline : timelines)
-    grouping.of_calls.push_back(assign(timeline, lanes[timeline.rank]));
+  infer(team, roster, timelines, lanes, grouping);
+
+  for (size_t t = 0; t < timelines.size(); ++t) group_lost_calls(timelines[t], grouping.of_calls[t]);
   return grouping;
 }
 

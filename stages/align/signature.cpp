@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "core/algorithms.h"
+
 namespace lockstep::align {
 namespace {
 
@@ -22,18 +24,25 @@ uint64_t purpose_of(std::span<const size_t> calls, std::span<const Place> places
 
 }  // namespace
 
-Signature make_signature(const timeline::Timeline& timeline, std::span<const Place> places) {
+Signature make_signature(const timeline::Timeline& timeline, std::span<const Place> places,
+                         std::span<const uint64_t> lanes) {
   std::map<uint64_t, std::vector<size_t>> calls_by_lane;
   for (size_t i = 0; i < timeline.calls.size(); ++i) {
-    if (timeline.calls[i].timed && needs_group(timeline.calls[i]))
-      calls_by_lane[timeline.calls[i].lane].push_back(i);
+    if (timeline.calls[i].timed && needs_group(timeline.calls[i])) calls_by_lane[lanes[i]].push_back(i);
+  }
+  // Of too many lanes, keep those that open last: gradients are reduced at the end of a step.
+  if (calls_by_lane.size() > kMaxLanes) {
+    std::vector<size_t> openings =
+        project(calls_by_lane, [](const auto& lane) { return lane.second.front(); });
+    std::ranges::sort(openings, std::greater());
+    std::erase_if(calls_by_lane,
+                  [&](const auto& lane) { return lane.second.front() <= openings[kMaxLanes]; });
   }
 
   Signature signature{.rank = timeline.rank, .whole = timeline.whole};
   signature.has_one_lane = calls_by_lane.size() == 1 && std::ranges::all_of(timeline.calls, needs_group);
   if (!calls_by_lane.empty()) signature.groups = timeline.groups;
   for (const auto& [id, calls] : calls_by_lane) {
-    if (signature.lanes.size() == kMaxLanes) break;
     const timeline::Call& first = timeline.calls[calls.front()];
     Lane lane{.id = id, .purpose = purpose_of(calls, places), .backend = first.backend};
 

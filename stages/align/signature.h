@@ -10,7 +10,7 @@ namespace lockstep::align {
 
 // Calls that name no group, but ran on one stream or worker thread, and so are taken to share a group.
 struct Lane {
-  uint64_t id = 0;       // timeline::Call::lane
+  uint64_t id = 0;
   uint64_t purpose = 0;  // the same for the lanes that do the same job on other ranks
   Backend backend = Backend::kDevice;
   std::vector<uint64_t> samples;  // keys of Signature::spans
@@ -30,8 +30,9 @@ struct Signature {
   void serialize(auto& archive) { archive(rank, whole, has_one_lane, groups, lanes, spans); }
 };
 
-// `places` count the calls by the groups that they name.
-Signature make_signature(const timeline::Timeline& timeline, std::span<const Place> places);
+// `places` count the calls by the groups that they name, and `lanes` give each call's lane.
+Signature make_signature(const timeline::Timeline& timeline, std::span<const Place> places,
+                         std::span<const uint64_t> lanes);
 
 // A call's job within its step, which is the same in every step.
 inline uint64_t slot_of(const Place& place) { return hash_combine(place.kind, place.index); }

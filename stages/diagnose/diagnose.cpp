@@ -65,8 +65,9 @@ void fill_tables(const Survey& survey, std::span<const Comparison> comparisons, 
 
 void diagnose(const Team& team, const Roster& roster, std::vector<timeline::Timeline> timelines,
               align::Alignment alignment, RunResult& run) {
-  slice_if_stepless(team.exchange, timelines, alignment);
-  const Survey surveyed = survey(team, roster, timelines, alignment);
+  const bool sliced = slice_if_stepless(team.exchange, timelines, alignment);
+  Survey surveyed = survey(team, roster, timelines, alignment);
+  surveyed.steps_are_marked = !sliced;
   if (!team.exchange.is_root()) return;
 
   run.coverage = alignment.coverage;

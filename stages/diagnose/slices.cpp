@@ -2,14 +2,17 @@
 
 #include <map>
 
+#include "core/algorithms.h"
 #include "core/messages.h"
 
 namespace lockstep::diagnose {
 namespace {
 
+using timeline::Call;
 using timeline::Timeline;
 
-constexpr int32_t kSlices = 16;
+constexpr size_t kSlices = 16;
+constexpr size_t kLeastRepeats = 3;
 
 struct Extent {
   CaptureId capture;
@@ -39,36 +42,73 @@ std::map<CaptureId, Interval> extents_of(Exchange& exchange, std::span<const Tim
   return extents;
 }
 
-void slice(Timeline& timeline, std::span<align::CallTiming> timings,
-           const std::map<CaptureId, Interval>& extents) {
-  std::map<StepId, Nanos> ends;
+void deal_to_slices(const Timeline& timeline, std::span<align::CallTiming> timings,
+                    const std::map<CaptureId, Interval>& extents) {
   for (size_t i = 0; i < timings.size(); ++i) {
     if (!timings[i].matched()) continue;
-    const timeline::Call& call = timeline.calls[i];
-    const Interval extent = extents.at(call.capture);
-    const auto number =
-        static_cast<int32_t>(kSlices * ratio(timings[i].all_arrived - extent.begin, extent.length()));
-    timings[i].step = {.repeat = call.capture.value, .number = number};
-    Nanos& end = ends.try_emplace(timings[i].step, call.span.end).first->second;
-    end = std::max(end, call.span.end);
+    const CaptureId capture = timeline.calls[i].capture;
+    const Interval extent = extents.at(capture);
+    const double share = ratio(timings[i].all_arrived - extent.begin, extent.length());
+    timings[i].step = {.repeat = capture.value, .number = static_cast<int32_t>(kSlices * share)};
   }
-  // The first slice of a capture has no common beginning, so it only opens the second.
-  for (auto previous = ends.begin(), next = previous; next != ends.end(); previous = next++) {
-    if (previous == next || previous->first.repeat != next->first.repeat) continue;
-    next->second = std::max(previous->second, next->second);
-    const Interval span{previous->second, next->second};
-    timeline.steps.push_back({next->first, CaptureId(next->first.repeat), span, span, true});
+}
+
+// The shortest distance at which the calls repeat, from the Knuth-Morris-Pratt table; 1 if they do not.
+size_t period_of(std::span<const Call> calls) {
+  const auto alike = [calls](size_t a, size_t b) {
+    return calls[a].op == calls[b].op && (calls[a].size == calls[b].size || !has_uniform_size(calls[a].op));
+  };
+  std::vector<size_t> border(calls.size());
+  for (size_t i = 1; i < calls.size(); ++i) {
+    size_t length = border[i - 1];
+    while (length > 0 && !alike(i, length)) length = border[length - 1];
+    border[i] = alike(i, length) ? length + 1 : 0;
+  }
+  const size_t period = calls.size() - border.back();
+  return period * kLeastRepeats <= calls.size() ? period : 1;
+}
+
+// Collective. The same for all ranks, so that one that has lost a call is still cut like its peers.
+size_t calls_per_step(Exchange& exchange, std::span<const Timeline> timelines) {
+  std::vector<size_t> votes;
+  for (const Timeline& timeline : timelines) {
+    for (const std::span<const Call> calls : chunks_by(timeline.calls, &Call::capture)) {
+      const size_t period = period_of(calls);
+      votes.push_back(period * std::max<size_t>(1, calls.size() / period / kSlices));
+    }
+  }
+  votes = gather_everywhere(exchange, std::move(votes));
+  return votes.empty() ? 1 : most_common(std::move(votes));
+}
+
+// From the end of one call to the end of another, starting with the first that all members recorded.
+void cut_into_steps(Timeline& timeline, std::span<const align::CallTiming> timings, size_t calls_each) {
+  for (const std::span<Call> calls : chunks_by(timeline.calls, &Call::capture)) {
+    const std::span own = timings.subspan(calls.data() - timeline.calls.data(), calls.size());
+    const size_t first = std::ranges::find_if(own, &align::CallTiming::matched) - own.begin();
+    for (size_t at = first, number = 0; at + calls_each < calls.size(); at += calls_each, ++number) {
+      const Interval span{calls[at].span.end, calls[at + calls_each].span.end};
+      if (!calls[at].timed || !calls[at + calls_each].timed || span.length() <= 0ns) continue;
+      const CaptureId capture = calls[at].capture;
+      timeline.steps.push_back({{capture.value, static_cast<int32_t>(number)}, capture, span, span, true});
+    }
   }
 }
 
 }  // namespace
 
-void slice_if_stepless(Exchange& exchange, std::span<Timeline> timelines, align::Alignment& alignment) {
+bool slice_if_stepless(Exchange& exchange, std::span<Timeline> timelines, align::Alignment& alignment) {
   const auto with_steps =
       std::ranges::count_if(timelines, [](const Timeline& one) { return !one.steps.empty(); });
-  if (sum_everywhere(exchange, with_steps) > 0) return;
+  if (sum_everywhere(exchange, with_steps) > 0) return false;
+
   const std::map<CaptureId, Interval> extents = extents_of(exchange, timelines, alignment);
-  for (size_t t = 0; t < timelines.size(); ++t) slice(timelines[t], alignment.timings[t], extents);
+  const size_t calls_each = calls_per_step(exchange, timelines);
+  for (size_t t = 0; t < timelines.size(); ++t) {
+    deal_to_slices(timelines[t], alignment.timings[t], extents);
+    cut_into_steps(timelines[t], alignment.timings[t], calls_each);
+  }
+  return true;
 }
 
 }  // namespace lockstep::diagnose

@@ -7,10 +7,13 @@
 
 namespace lockstep::diagnose {
 
-// Collective. If no rank marks steps, as in most inference traces, cuts each capture into equal slices of
-// time that stand in for them. A rank's slice ends with its last collective in it, so the ranks' slices hold
-// the same work.
-void slice_if_stepless(Exchange& exchange, std::span<timeline::Timeline> timelines,
+// Collective. If no rank marks steps, as in most inference traces, makes up for them, and returns true.
+//
+// Steps serve two ends, which need different cuts. Blame needs all members of a collective in one step, so
+// collectives are dealt to equal slices of time. Peers must be compared over the same work, which a slow rank
+// does later than the others; so each rank's own steps are equal counts of its calls, in whole iterations if
+// the calls repeat.
+bool slice_if_stepless(Exchange& exchange, std::span<timeline::Timeline> timelines,
                        align::Alignment& alignment);
 
 }  // namespace lockstep::diagnose

@@ -153,7 +153,7 @@ Finding report(const Fault& fault, const Roster& roster) {
       fmt::format("{} in {} takes {}, against {} in the groups like it; this cost {}", name_of(worst.op),
                   describe_group(*worst.group), format_duration(worst.typical()),
                   format_duration(worst.expected), describe_cost(finding.lost));
-  finding.next_step = "Run nccl-tests between pairs of its hosts to find the slow link.";
+  finding.next_step = "Run nccl-tests between pairs of its ranks to find the slow link.";
 
   const std::vector<std::string> hosts = hosts_of(fault.suspects, roster);
   if (fault.suspects.size() == 1 || (hosts.size() == 1 && worst.crosses_hosts)) {

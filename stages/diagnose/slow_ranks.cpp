@@ -147,18 +147,20 @@ Finding report(std::span<const Suspect> suspects, const Survey& survey, const Ro
       {"direct_wait_seconds", seconds(blame.direct)},
       {"knock_on_wait_seconds", seconds(blame.knock_on)},
       {"passed_on_by_ranks", project(carriers, [](const auto& carrier) { return carrier.second; })}};
-  return {.kind = FindingKind::kSlowRank,
-          .cause = worst.cause,
-          .layer = explanation.layer,
-          .ranks = ranks,
-          .hosts = hosts_of(ranks, roster),
-          .confidence = confidence_from(affected, sporadic ? affected : steps),
-          .lost = blame.total(),
-          .summary = fmt::format("{}{} {}, in {} of {} steps; this cost {}", describe_ranks(ranks, roster),
-                                 ranks.size() == 1 ? "" : ": the worst", explanation.symptom, affected, steps,
-                                 describe_cost(blame.total())),
-          .next_step = std::string(explanation.next_step),
-          .evidence = evidence.dump()};
+  return {
+      .kind = FindingKind::kSlowRank,
+      .cause = worst.cause,
+      .layer = explanation.layer,
+      .ranks = ranks,
+      .hosts = hosts_of(ranks, roster),
+      .confidence = confidence_from(affected, sporadic ? affected : steps),
+      .lost = blame.total(),
+      .summary = fmt::format("{}{} {}, in {} of {} steps{}; this cost {}", describe_ranks(ranks, roster),
+                             ranks.size() == 1 ? "" : ": the worst", explanation.symptom, affected, steps,
+                             survey.steps_are_marked ? "" : " (equal stretches of calls, as none is marked)",
+                             describe_cost(blame.total())),
+      .next_step = std::string(explanation.next_step),
+      .evidence = evidence.dump()};
 }
 
 }  // namespace

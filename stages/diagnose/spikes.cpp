@@ -38,17 +38,21 @@ std::vector<Spike> spikes_in(Op op, const TransferTally& tally, const Group& gro
   return spikes;
 }
 
-Finding report(std::span<const Spike> spikes, const Group& group, const Roster& roster) {
+Finding report(std::span<const Spike> spikes, const Group& group, const Survey& survey,
+               const Roster& roster) {
   const Spike& worst = *std::ranges::max_element(spikes, {}, &Spike::lost);
   Nanos lost{};
   for (const Spike& spike : spikes) lost += spike.lost;
 
+  const int32_t step = worst.transfer.step.number;
+  const std::string when =
+      survey.steps_are_marked ? fmt::format("step {}", step) : fmt::format("time slice {}", step);
   const bool has_size = worst.transfer.size != kUnknownSize;
   const nlohmann::ordered_json evidence{
       {"group", group.name},
       {"members", group.members.to_string()},
       {"op", name_of(worst.op)},
-      {"step", worst.transfer.step.number},
+      {survey.steps_are_marked ? "step" : "slice", step},
       {"size_bytes", has_size ? nlohmann::ordered_json(worst.transfer.size.value) : nullptr},
       {"transfer_seconds", seconds(worst.transfer.duration)},
       {"expected_seconds", seconds(worst.expected)},
@@ -61,10 +65,9 @@ Finding report(std::span<const Spike> spikes, const Group& group, const Roster& 
       .layer = crosses_hosts ? Layer::kNetwork : Layer::kLibrary,
       .confidence = confidence_from(calls - std::min(calls, spikes.size()), calls),
       .lost = lost,
-      .summary = fmt::format("{}{} in {} took {} in step {}, where {} is usual{}; this cost {}",
-                             name_of(worst.op), has_size ? " of " + format_size(worst.transfer.size) : "",
-                             describe_group(group), format_duration(worst.transfer.duration),
-                             worst.transfer.step.number, format_duration(worst.expected),
+      .summary = fmt::format("{}{} in {} took {} in {}, where {} is usual{}; this cost {}", name_of(worst.op),
+                             has_size ? " of " + format_size(worst.transfer.size) : "", describe_group(group),
+                             format_duration(worst.transfer.duration), when, format_duration(worst.expected),
                              spikes.size() > 1 ? fmt::format(", and {} more stalled", spikes.size() - 1) : "",
                              describe_cost(lost)),
       .next_step = "Look for link flaps, retransmits or a stalled process on its hosts at that time.",
@@ -84,7 +87,7 @@ std::vector<Finding> find_spikes(const Survey& survey, std::span<const GroupRow>
       std::ranges::copy(spikes_in(tallied->first.op, tallied->second, row.group, survey.typical_step),
                         std::back_inserter(spikes));
     }
-    if (!spikes.empty()) findings.push_back(report(spikes, row.group, roster));
+    if (!spikes.empty()) findings.push_back(report(spikes, row.group, survey, roster));
   }
   return findings;
 }

@@ -25,6 +25,7 @@ struct RankProfile {
 struct Survey {
   std::vector<RankProfile> ranks;  // in order of rank
   Blame blame;
+  bool steps_are_marked = true;  // otherwise they are made up; see slices.h
   Nanos typical_step{};
   Nanos traced_time{};  // the length of a typical rank's steps together
 };

@@ -65,7 +65,9 @@ class Flattener {
 CardReading read_card(const std::filesystem::path& path) {
   CardReading reading;
   try {
-    const std::string text = read_text(path, kMaxCardBytes);
+    std::string text = read_text(path, kMaxCardBytes);
+    // YAML allows a bare CR as a line break, and yaml-cpp does not.
+    if (!contains(text, "\n")) std::ranges::replace(text, '\r', '\n');
     reading.looks_like_card = mentions_card_section(text);
     const YAML::Node root = YAML::Load(text);
     if (!root.IsMap())
@@ -74,9 +76,8 @@ CardReading read_card(const std::filesystem::path& path) {
     reading.card = Flattener().flatten(root);
   } catch (const YAML::Exception& error) {
     reading.error = fmt::format(
-        "invalid YAML at line {}, column {}: {}. Check the indentation there and on the line before, and "
-        "quote "
-        "any value that holds ': '.",
+        "invalid YAML at line {}, column {}: {}. Check the indentation there and on the line before (plain "
+        "spaces, no tabs), and quote any value that holds ': '.",
         error.mark.line + 1, error.mark.column + 1, valid_utf8(error.msg));
   } catch (const Error& error) {
     reading.error = error.what();

@@ -31,7 +31,7 @@ ByteCount size_from_shape(const RawEvent& event) {
   if (!shape.starts_with('[')) return kUnknownSize;
   int64_t elements = 1;
   for (const std::string_view word : split(shape.substr(1), ",] \t\r\n")) {
-    const auto extent = parse_integer(word);
+    const auto extent = leading_integer(word);
     if (!extent || __builtin_mul_overflow(elements, *extent, &elements)) return kUnknownSize;
   }
   return size_of(elements, first_element(event.arg("Input type")));

@@ -1,0 +1,105 @@
+#include "pipeline/run_names.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "core/text.h"
+#include "pipeline/file_names.h"
+
+namespace lockstep::pipeline {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string last_components(const fs::path& path, size_t count) {
+  const std::vector<fs::path> components(std::next(path.begin()), path.end());
+  fs::path tail;
+  for (const fs::path& component : std::span(components).last(std::min(count, components.size())))
+    tail /= component;
+  return tail.empty() ? "root" : valid_utf8(tail.string());
+}
+
+std::string name_at_depth(const RunOrigin& origin, size_t depth) {
+  return last_components(origin.folder, depth) + (origin.stem.empty() ? "" : "/" + origin.stem);
+}
+
+// Each way for a run to be the same as another, as a hash.
+std::vector<uint64_t> identities_of(const RunResult& run) {
+  const uint64_t leaf = hash_text(fs::path(run.name).filename().string());
+  std::vector<uint64_t> identities{hash_combine(run.location, leaf)};
+  for (const InputRow& input : run.inputs) {
+    const uint64_t trace = hash_text(input.digest);
+    identities.insert(identities.end(), {hash_combine(run.location, trace), hash_combine(leaf, trace)});
+  }
+  return identities;
+}
+
+void remove_replaced(std::span<const RunOrigin> origins, std::vector<RunResult>& earlier) {
+  std::set<uint64_t> identities;
+  for (const RunOrigin& origin : origins)
+    std::ranges::copy(identities_of(*origin.run), std::inserter(identities, identities.end()));
+  std::erase_if(earlier, [&](const RunResult& run) {
+    return std::ranges::any_of(identities_of(run),
+                               [&](uint64_t identity) { return identities.contains(identity); });
+  });
+}
+
+}  // namespace
+
+std::string common_stem(const Job& job) {
+  const std::string first = stem_of(job.ranks.begin()->second.front().file->path());
+  size_t length = first.size();
+  bool all_equal = true;
+  for (const auto& [rank, captures] : job.ranks) {
+    for (const Capture& capture : captures) {
+      const std::string stem = stem_of(capture.file->path());
+      length = std::min<size_t>(length, std::ranges::mismatch(first, stem).in1 - first.begin());
+      all_equal = all_equal && stem == first;
+    }
+  }
+  if (all_equal) return valid_utf8(first);
+  std::string_view common = std::string_view(first).substr(0, length);
+  while (!common.empty() && is_digit(common.back())) common.remove_suffix(1);
+  const auto drop_separators = [&common] { common = common.substr(0, common.find_last_not_of("-_. ") + 1); };
+  drop_separators();
+  if (common.ends_with("rank")) common.remove_suffix(4);
+  drop_separators();
+  return valid_utf8(common.empty() ? first : common);
+}
+
+void name_runs(std::span<const RunOrigin> origins, std::vector<RunResult>& earlier) {
+  for (const RunOrigin& origin : origins) {
+    origin.run->location = hash_text(origin.folder.string());
+    origin.run->name = name_at_depth(origin, 1);
+  }
+  remove_replaced(origins, earlier);
+
+  std::set<std::string> kept;
+  for (const RunResult& run : earlier) kept.insert(run.name);
+  std::set<std::string> taken = kept;
+  std::vector<RunOrigin> unnamed(origins.begin(), origins.end());
+  for (size_t depth = 1; !unnamed.empty(); ++depth) {
+    std::map<std::string, std::set<fs::path>> folders_by_name;
+    for (const RunOrigin& origin : origins)
+      folders_by_name[name_at_depth(origin, depth)].insert(origin.folder);
+
+    std::vector<RunOrigin> still_unnamed;
+    for (const RunOrigin& origin : unnamed) {
+      const std::string name = name_at_depth(origin, depth);
+      const bool has_more_parents = name != name_at_depth(origin, depth + 1);
+      if (has_more_parents && (folders_by_name[name].size() > 1 || kept.contains(name))) {
+        still_unnamed.push_back(origin);
+        continue;
+      }
+      origin.run->name = name;
+      for (int number = 2; !taken.insert(origin.run->name).second; ++number)
+        origin.run->name = fmt::format("{}-{}", name, number);
+    }
+    unnamed = std::move(still_unnamed);
+  }
+}
+
+}  // namespace lockstep::pipeline

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <filesystem>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/results.h"
+#include "pipeline/jobs.h"
+
+namespace lockstep::pipeline {
+
+// What the names of the job's files have in common, as whole words; failing that, the first of them.
+std::string common_stem(const Job& job);
+
+struct RunOrigin {
+  std::filesystem::path folder;
+  std::string stem;  // if the folder holds several jobs
+  RunResult* run = nullptr;
+};
+
+// Sets each run's location and name: its folder's, with as many parents as it takes to differ from the other
+// runs and from the `earlier` ones that stay.
+//
+// An earlier run is removed if a new one is the same run, which is when they agree in two of three things:
+// the folder, the last part of the name, and any one trace. So a run may move, be recorded again or gain a
+// neighbour, while another job's folder that is also called "traces" replaces nothing.
+void name_runs(std::span<const RunOrigin> origins, std::vector<RunResult>& earlier);
+
+}  // namespace lockstep::pipeline
