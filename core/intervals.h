@@ -17,6 +17,7 @@ struct Interval {
     return begin < other.end && other.begin < end;
   }
   [[nodiscard]] constexpr Interval shifted(Nanos by) const { return {begin + by, end + by}; }
+  [[nodiscard]] constexpr Interval widened(Nanos by) const { return {begin - by, end + by}; }
   auto operator<=>(const Interval&) const = default;
   void serialize(auto& archive) { archive(begin, end); }
 };

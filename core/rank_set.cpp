@@ -68,6 +68,10 @@ bool RankSet::contains(TraceRank rank) const {
   return rank.value <= range.last() && (rank.value - range.first) % range.stride == 0;
 }
 
+int64_t RankSet::count_shared(const RankSet& other) const {
+  return std::ranges::count_if(to_vector(), [&](TraceRank rank) { return other.contains(rank); });
+}
+
 TraceRank RankSet::operator[](int32_t position) const {
   for (const Range& range : ranges_) {
     if (position < range.count) return TraceRank(range.first + (position * range.stride));

@@ -23,6 +23,8 @@ class RankSet {
   [[nodiscard]] bool empty() const { return ranges_.empty(); }
   [[nodiscard]] int32_t size() const;
   [[nodiscard]] bool contains(TraceRank rank) const;
+  // Takes time in proportion to the size of this set.
+  [[nodiscard]] int64_t count_shared(const RankSet& other) const;
   [[nodiscard]] TraceRank operator[](int32_t position) const;
   [[nodiscard]] std::vector<TraceRank> to_vector() const;
   // In Slurm's array notation: "0-3,8,16-64:8".

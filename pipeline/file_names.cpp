@@ -2,6 +2,7 @@
 
 #include <regex>
 
+#include "core/algorithms.h"
 #include "core/text.h"
 
 namespace lockstep::pipeline {
@@ -60,7 +61,7 @@ bool named_like_trace(const fs::path& path) {
 }
 
 TraceRank rank_of_folder(const fs::path& folder) {
-  static const std::regex expression = pattern(R"(^(?:(?:global_)?rank|worker)[-_=]?(\d+)$)");
+  static const std::regex expression = pattern(R"(^(?:(?:global_)?rank|worker)[-_=]?(\d+)(?:[-_.].*)?$)");
   return rank_matching(folder.filename().string(), expression);
 }
 
@@ -81,10 +82,11 @@ TraceRank stated_rank(const fs::path& path) {
   return found;
 }
 
-TraceRank trailing_number(const fs::path& path) {
-  static const std::regex expression =
-      pattern(R"((?:^|[-_. ]|trace|gpu|device|proc|process|[-_]r|^r)(\d{1,5})(?:[-_]trace)?$)");
-  return rank_matching(stem_of(path), expression);
+std::vector<int64_t> numbers_in(const fs::path& path) {
+  std::string digits = uncompressed_name(path);
+  std::ranges::replace_if(digits, std::not_fn(is_digit), ' ');
+  return project(split(digits, " "),
+                 [](std::string_view word) { return parse_integer(word).value_or(INT64_MAX); });
 }
 
 std::string host_in_name(const fs::path& path, std::string_view process) {
@@ -96,12 +98,12 @@ std::string host_in_name(const fs::path& path, std::string_view process) {
 
 bool is_part_of_job(const fs::path& folder) {
   static const std::regex expression =
-      pattern(R"(((global_)?rank|worker|iteration|iter|step)[-_=]?\d+(_exit)?|profile_traces?|plugins)");
+      pattern(R"((iteration|iter|step)[-_=]?\d+(_exit)?|profile_traces?|plugins)");
   const auto is_profile_plugin = [](const fs::path& path) {
     return path.filename() == "profile" && path.parent_path().filename() == "plugins";
   };
-  return std::regex_match(folder.filename().string(), expression) || is_profile_plugin(folder) ||
-         is_profile_plugin(folder.parent_path());
+  return rank_of_folder(folder) != kNoRank || std::regex_match(folder.filename().string(), expression) ||
+         is_profile_plugin(folder) || is_profile_plugin(folder.parent_path());
 }
 
 }  // namespace lockstep::pipeline

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "core/ids.h"
 
@@ -27,8 +28,8 @@ TraceRank rank_of_folder(const std::filesystem::path& folder);
 // From "rank3", "worker_3" or "kineto_trace_3" in the file's name, or from its folder's; otherwise kNoRank. A
 // "local_rank" or "tp_rank" does not count.
 TraceRank stated_rank(const std::filesystem::path& path);
-// The 3 of "trace_3.json", which may as well be a step's number; otherwise kNoRank.
-TraceRank trailing_number(const std::filesystem::path& path);
+// One for each # of its pattern.
+std::vector<int64_t> numbers_in(const std::filesystem::path& path);
 
 // From PyTorch's default name, HOST_PID.TIME.pt.trace.json, if PID is that of the traced `process`.
 std::string host_in_name(const std::filesystem::path& path, std::string_view process);

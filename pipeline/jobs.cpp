@@ -13,98 +13,6 @@ namespace {
 
 // Traces of different ranks that are further apart than this are not of one job, unless they are named alike.
 constexpr Nanos kLongestGap = 1h;
-constexpr Nanos kClockSlack = 1min;
-// Times since the epoch are far above this, and times since a base far below.
-constexpr Nanos kEpochLike = 24h * 365 * 10;
-
-bool is_copy(const Capture& a, const Capture& b) {
-  return a.header().fingerprint == b.header().fingerprint && a.time_base == b.time_base;
-}
-
-bool is_near(Interval a, Interval b, Nanos slack) { return a.overlaps({b.begin - slack, b.end + slack}); }
-
-// The time base often comes after the events, so a file that is cut short borrows that of the others.
-std::vector<Capture> captures_of(const RunFolder& folder) {
-  std::vector<Nanos> bases;
-  for (const SourceFile* file : folder.traces) {
-    if (file->ingested.header->time_base != 0ns) bases.push_back(file->ingested.header->time_base);
-  }
-  const Nanos usual_base = bases.empty() ? 0ns : most_common(std::move(bases));
-  return project(folder.traces, [&](const SourceFile* file) {
-    const TraceHeader& header = *file->ingested.header;
-    const bool lost_base = header.time_base == 0ns && !header.damage.empty() && header.span.end < kEpochLike;
-    return Capture{.file = file,
-                   .rank = header.rank != kNoRank ? header.rank : stated_rank(file->path()),
-                   .time_base = lost_base ? usual_base : header.time_base,
-                   .pattern = name_pattern(file->path())};
-  });
-}
-
-// The rank may have stood after the events. If one file is cut short and one rank is missing, they belong
-// together.
-void restore_lost_rank(std::vector<Capture>& captures) {
-  const auto lost_rank = [](const Capture& capture) {
-    return capture.rank == kNoRank && capture.header().cut_short;
-  };
-  if (std::ranges::count_if(captures, lost_rank) != 1) return;
-  Capture& lost = *std::ranges::find_if(captures, lost_rank);
-
-  std::vector<TraceRank> ranks;
-  int32_t world_size = 0;
-  for (const Capture& other : captures) {
-    if (other.rank == kNoRank || !is_near(other.span(), lost.span(), kClockSlack)) continue;
-    ranks.push_back(other.rank);
-    world_size = std::max(world_size, other.header().world_size);
-  }
-  const RankSet present(std::move(ranks));
-  if (present.size() + 1 != world_size) return;
-  for (lost.rank = TraceRank(0); present.contains(lost.rank);) ++lost.rank.value;
-}
-
-// The reason for leaving a file out does not hide that it is damaged as well.
-Exclusion exclude(const Capture& capture, const std::string& reason) {
-  const std::string& damage = capture.header().damage;
-  return {capture.file,
-          fmt::format("{}left out, because {}", damage.empty() ? "" : damage + " It is then ", reason)};
-}
-
-// Settles the captures that state no rank, and removes those that cannot have one.
-void settle_unknown_ranks(std::vector<Capture>& captures, std::vector<Exclusion>& excluded) {
-  const std::vector<Capture> stated = captures;
-  for (Capture& capture : captures) {
-    if (capture.rank != kNoRank) continue;
-    const auto ran_beside = [&](const Capture& other) {
-      return other.file != capture.file && !is_copy(other, capture) && other.span().overlaps(capture.span());
-    };
-    const auto is_sibling = [&](const Capture& other) {
-      return other.pattern == capture.pattern &&
-             stem_of(other.file->path()) != stem_of(capture.file->path()) &&
-             is_near(other.span(), capture.span(), kClockSlack) &&
-             (other.header().process != capture.header().process || other.span().overlaps(capture.span()));
-    };
-    const auto is_ranked_copy = [&](const Capture& other) {
-      return other.rank != kNoRank && is_copy(other, capture);
-    };
-    const auto is_worker = [&](const Capture& other) { return other.rank != kNoRank && ran_beside(other); };
-
-    if (std::ranges::any_of(stated, is_sibling)) capture.rank = trailing_number(capture.file->path());
-    if (capture.rank != kNoRank || std::ranges::any_of(stated, is_ranked_copy)) continue;
-    // A serving engine's front end is traced too, and is no rank.
-    const TraceHeader& header = capture.header();
-    const bool only_coordinates = header.device_events == 0 && header.calls == 0 && header.damage.empty();
-    if (only_coordinates && std::ranges::any_of(stated, is_worker)) continue;
-
-    if (std::ranges::any_of(stated, ran_beside)) {
-      excluded.push_back(exclude(capture,
-                                 "neither its distributedInfo nor its name gives a rank, and other traces "
-                                 "ran at the same time. Put the rank in its name, as in rank3.json."));
-    } else {
-      capture.rank = TraceRank(0);
-      capture.rank_is_assumed = true;
-    }
-  }
-  std::erase_if(captures, [](const Capture& capture) { return capture.rank == kNoRank; });
-}
 
 // Captures on their way to becoming a job.
 struct Cluster {
@@ -143,7 +51,7 @@ struct Cluster {
       shares_ranks = shares_ranks || continues.has_value();
     }
     return !shares_ranks && !rank_is_assumed && !other.rank_is_assumed &&
-           is_near(span, other.span, kLongestGap);
+           span.overlaps(other.span.widened(kLongestGap));
   }
 };
 
@@ -232,9 +140,7 @@ std::vector<Job> sort_into_jobs(const std::filesystem::path& path, const RunFold
   std::vector<Exclusion> excluded = project(folder.rejected, [](const SourceFile* file) {
     return Exclusion{file, file->ingested.rejection.message};
   });
-  std::vector<Capture> captures = captures_of(folder);
-  restore_lost_rank(captures);
-  settle_unknown_ranks(captures, excluded);
+  std::vector<Capture> captures = find_captures(folder, excluded);
 
   std::vector<Job> jobs;
   for (Cluster& cluster : join_same_jobs(cluster_by_name(std::move(captures)))) {

@@ -4,28 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "pipeline/run_folders.h"
+#include "pipeline/captures.h"
 
 // Sorts one folder's traces into jobs, ranks and successive captures.
 namespace lockstep::pipeline {
-
-// A trace with its place found.
-struct Capture {
-  const SourceFile* file = nullptr;
-  TraceRank rank = kNoRank;
-  bool rank_is_assumed = false;  // nothing names a rank, and nothing ran beside it
-  Nanos time_base{};
-  std::string pattern;  // of its name
-
-  [[nodiscard]] const TraceHeader& header() const { return *file->ingested.header; }
-  [[nodiscard]] Interval span() const { return header().span.shifted(time_base); }
-};
-
-// A file that cannot be used, and why.
-struct Exclusion {
-  const SourceFile* file = nullptr;
-  std::string message;
-};
 
 struct Job {
   std::map<TraceRank, std::vector<Capture>> ranks;  // each rank's in order of time

@@ -14,8 +14,6 @@ namespace {
 namespace fs = std::filesystem;
 using Folders = std::map<fs::path, RunFolder>;
 
-// Hosts' clocks may be this far apart.
-constexpr Nanos kClockSlack = 1min;
 // A host's traces may lie this many folders below its job's: HOST/logs/profile/.
 constexpr int kDeepestPart = 3;
 

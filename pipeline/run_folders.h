@@ -10,6 +10,9 @@
 
 namespace lockstep::pipeline {
 
+// The clocks of a job's hosts may be this far apart.
+constexpr Nanos kClockSlack = 1min;
+
 struct SourceFile {
   InputFile input;
   Ingested ingested;

@@ -35,11 +35,6 @@ std::optional<Shape> steadiest(std::vector<Fit> fits) {
   return largest(fits);
 }
 
-bool shares_a_peer(const Group& a, const Group& b) {
-  return std::ranges::count_if(a.members.to_vector(),
-                               [&](TraceRank rank) { return b.members.contains(rank); }) > 1;
-}
-
 // Decides for one purpose, in the light of what the other lanes of one of its ranks seem to serve.
 class Chooser {
  public:
@@ -94,11 +89,13 @@ class Chooser {
   // larger group is right if it is all that could hold the job together, or if its ranks end much closer
   // together than they start. Sibling data groups do that too, but only because a tensor group ties them.
   [[nodiscard]] bool holds_despite_scatter(const Fit& fit, const Group& steady) const {
-    if (subject_.signature->has_one_lane) return true;
     const Group& group = candidates_.at(fit.shape);
+    if (steady.members.count_shared(group.members) < steady.size) return false;
+    if (subject_.signature->has_one_lane) return true;
     const auto ties_siblings = [&](const auto& other) {
       const Group& theirs = *other.second;
-      return theirs.size < group.size && theirs.members != steady.members && shares_a_peer(theirs, group);
+      return theirs.size < group.size && theirs.members != steady.members &&
+             theirs.members.count_shared(group.members) > 1;
     };
     return 2 * fit.end_scatter < fit.start_scatter && std::ranges::none_of(others_, ties_siblings);
   }

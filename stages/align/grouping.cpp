@@ -1,6 +1,7 @@
 #include "stages/align/grouping.h"
 
 #include <optional>
+#include <set>
 #include <unordered_map>
 
 #include "core/algorithms.h"
@@ -57,17 +58,13 @@ void infer(const Team& team, const Roster& roster, std::span<const Timeline> tim
   }
 }
 
-// Calls that run on the compute stream share it whatever their group. The sign is a rank with a single stream
-// of unnamed calls, whose group leaves out part of the job. Each kind of call then becomes a lane of its own;
-// where sizes are unknown, each slot of the step does. Nothing if there is no such sign.
-std::vector<uint64_t> split_shared_stream(const Timeline& timeline, std::span<const GroupKey> groups,
-                                          const Grouping& grouping, int32_t world_size) {
+// Calls that run on the compute stream share it whatever their group. So if a rank has a single stream of
+// unnamed calls, this makes a lane of each kind of call; where sizes are unknown, of each slot of the step.
+std::vector<uint64_t> split_single_stream(const Timeline& timeline) {
   std::optional<uint64_t> stream;
-  for (size_t i = 0; i < groups.size(); ++i) {
-    const Call& call = timeline.calls[i];
+  for (const Call& call : timeline.calls) {
     if (!needs_group(call) || !call.timed) continue;
-    const bool spans_job = groups[i] != kNoGroup && grouping.groups.at(groups[i]).group.size == world_size;
-    if (spans_job || call.backend != Backend::kDevice || stream.value_or(call.lane) != call.lane) return {};
+    if (call.backend != Backend::kDevice || stream.value_or(call.lane) != call.lane) return {};
     stream = call.lane;
   }
   if (!stream) return {};
@@ -83,6 +80,30 @@ std::vector<uint64_t> split_shared_stream(const Timeline& timeline, std::span<co
     if (calls_in_lane[lane] < kCallsForALane) lane = *stream;
   }
   return lanes;
+}
+
+// Smaller lanes have less evidence each. They overrule a group that holds the whole job together only by
+// showing two dimensions: groups that have nothing but this rank in common.
+bool split_is_better(const Grouping& whole, const Grouping& split, size_t t, int32_t world_size) {
+  const auto groups_of = [t](const Grouping& grouping) {
+    std::vector<GroupKey> keys = grouping.of_calls[t];
+    sort_unique(keys);
+    std::erase(keys, kNoGroup);
+    return project(keys, [&](GroupKey key) { return &grouping.groups.at(key).group; });
+  };
+  if (std::ranges::count(groups_of(whole), world_size, &Group::size) == 0) return true;
+  const std::vector<const Group*> groups = groups_of(split);
+  return std::ranges::any_of(groups, [&](const Group* a) {
+    return std::ranges::any_of(groups, [a](const Group* b) {
+      return a->size <= b->size && a->members.count_shared(b->members) == 1;
+    });
+  });
+}
+
+void drop_unused_groups(Grouping& grouping) {
+  std::set<GroupKey> used;
+  for (const std::vector<GroupKey>& keys : grouping.of_calls) used.insert(keys.begin(), keys.end());
+  std::erase_if(grouping.groups, [&](const auto& entry) { return !used.contains(entry.first); });
 }
 
 // A call whose kernel was lost has no lane. It goes where its kind goes, or else its slot in other steps.
@@ -118,15 +139,19 @@ Grouping group_calls(const Team& team, const Roster& roster, std::span<const Tim
     }
   }
 
-  std::vector<std::vector<uint64_t>> lanes =
-      project(timelines, [](const Timeline& timeline) { return project(timeline.calls, &Call::lane); });
-  infer(team, roster, timelines, lanes, grouping);
-  for (size_t t = 0; t < timelines.size(); ++t) {
-    lanes[t] = split_shared_stream(timelines[t], grouping.of_calls[t], grouping, roster.world_size);
-  }
-  infer(team, roster, timelines, lanes, grouping);
+  const auto own_lanes = [](const Timeline& timeline) { return project(timeline.calls, &Call::lane); };
+  infer(team, roster, timelines, project(timelines, own_lanes), grouping);
+  Grouping split = grouping;
+  infer(team, roster, timelines, project(timelines, split_single_stream), split);
 
-  for (size_t t = 0; t < timelines.size(); ++t) group_lost_calls(timelines[t], grouping.of_calls[t]);
+  for (size_t t = 0; t < timelines.size(); ++t) {
+    if (split.of_calls[t] != grouping.of_calls[t] && split_is_better(grouping, split, t, roster.world_size)) {
+      grouping.of_calls[t] = std::move(split.of_calls[t]);
+    }
+    group_lost_calls(timelines[t], grouping.of_calls[t]);
+  }
+  grouping.groups = std::move(split.groups);
+  drop_unused_groups(grouping);
   return grouping;
 }
 

@@ -46,12 +46,12 @@ Signature make_signature(const timeline::Timeline& timeline, std::span<const Pla
     const timeline::Call& first = timeline.calls[calls.front()];
     Lane lane{.id = id, .purpose = purpose_of(calls, places), .backend = first.backend};
 
-    // Only calls that end together are evidence, and only within a capture do the clocks stay put. Keeping
-    // the lowest keys is a random sample that all ranks agree on.
+    // Only calls that may end together are evidence, and only within a capture do the clocks stay put.
+    // Keeping the lowest keys is a random sample that all ranks agree on.
     std::vector<std::pair<uint64_t, Interval>> samples;
     for (const size_t i : calls) {
       const timeline::Call& call = timeline.calls[i];
-      if (call.capture != first.capture || !involves_all(call.op)) continue;
+      if (call.capture != first.capture || (!involves_all(call.op) && call.op != Op::kOther)) continue;
       if (call.step.valid() || timeline.steps.empty()) {
         samples.emplace_back(hash_combine(places[i].series, places[i].index, places[i].length), call.span);
       }

@@ -16,9 +16,8 @@ constexpr double kLeastExcess = 0.05;      // of the peers' own work
 constexpr double kLeastPersistence = 0.8;  // the share of steps in which the rank is behind
 constexpr double kLeastCost = 0.02;        // of one rank's traced time
 constexpr double kFalseAlarms = 0.002;     // a role, if the noise were normal
-constexpr double kOutlierSigmas = 3;
-constexpr double kLeastPause = 0.25;  // of a step
-constexpr double kPauseSigmas = 8;    // real noise has long tails
+constexpr double kLeastPause = 0.25;       // of a step
+constexpr double kPauseSigmas = 8;         // real noise has long tails
 constexpr size_t kLeastPauses = 2;
 constexpr size_t kCarriersListed = 8;
 
@@ -44,7 +43,7 @@ bool is_always_slow(const Comparison& rank) {
   const double sigmas = std::sqrt(2 * std::log(static_cast<double>(rank.role_size) / kFalseAlarms));
   const double chance = sigmas * 1.25 * rank.step_noise_ns / std::sqrt(steps);
   return rank.excess_ns >
-             std::max({kLeastExcess * rank.peer_work_ns, chance, kOutlierSigmas * rank.rank_spread_ns}) &&
+             std::max({kLeastExcess * rank.peer_work_ns, chance, sigmas * rank.rank_spread_ns}) &&
          static_cast<double>(steps_above(rank, 0).size()) >= kLeastPersistence * steps;
 }
 

@@ -43,7 +43,7 @@ RankSet parse_rank_list(std::string_view text, int32_t size) {
   std::vector<TraceRank> ranks;
   bool shortened = false;
   for (const std::string_view word : split(text, "\"[], \t\r\n")) {
-    const auto rank = parse_integer(word);
+    const auto rank = leading_integer(word);
     if (word == "...") {
       shortened = true;
     } else if (rank && *rank >= 0 && *rank < kMaxRanks) {

@@ -49,7 +49,7 @@ class IssuingSpans {
 };
 
 uint64_t lane_of(const Track& track) {
-  const std::optional<int64_t> number = parse_integer(track.thread);
+  const std::optional<int64_t> number = parse_integer(track.thread.substr(0, track.thread.find('.')));
   return number ? static_cast<uint64_t>(*number) : hash_text(track.thread);
 }
 

@@ -24,7 +24,13 @@ TEST(Scrubber, KeepsOnlyTheFileOfAPath) {
   EXPECT_EQ(scrubbed("file:///Users/j.doe"), "file:<path>");
 }
 
+TEST(Scrubber, FindsAHomeInAnyKindOfPath) {
+  EXPECT_EQ(scrubbed("../home/alice/x.py"), "..<path>/x.py");
+  EXPECT_EQ(scrubbed("nfs://server/home/alice/x"), "nfs://server<path>");
+}
+
 TEST(Scrubber, RemovesAddressesAndLogins) {
+  EXPECT_EQ(scrubbed("why? https://example.org/m?token=s3cret ok?"), "why? https://example.org/m ok?");
   EXPECT_EQ(scrubbed("ask a.b+c@lab.example.org."), "ask <address>.");
   EXPECT_EQ(scrubbed("https://erin:s3cret@example.org/x"), "https://example.org/x");
   EXPECT_EQ(scrubbed("frank@login1:/data/x.json"), "<address>:<path>/x.json");
@@ -70,6 +76,22 @@ TEST(InternalPolicy, KeepsOnlyCommunicationSettingsOfACardsEnvironment) {
                           CardField{"x.env.NCCL_TOPO_FILE", "<path>/topo.xml"},
                           CardField{"y.environment[0]", "GLOO_SOCKET_IFNAME=eth0"},
                           CardField{"data.max_tokens", "8"}));
+}
+
+TEST(InternalPolicy, FindsPeopleAndEnvironmentInACardsFreeText) {
+  Card card{{{"contributor", "Ada Byron (abyron@example.org), NVIDIA"},
+             {"createdBy", "x"},
+             {"envVars.WANDB_ENTITY", "x"},
+             {"hardware.model", "nvidia_a100"},
+             {"description", "Byron's run for bob, TP=2"},
+             {"launch", "USER=bob HF_TOKEN=123 A_B='c d' NCCL_ALGO=Ring python"}}};
+  make_policy("internal")->apply(card);
+  EXPECT_THAT(
+      card.fields,
+      ElementsAre(
+          CardField{"hardware.model", "nvidia_a100"},
+          CardField{"description", "<user>'s run for <user>, TP=2"},
+          CardField{"launch", "USER=<removed> HF_TOKEN=<removed> A_B=<removed> NCCL_ALGO=Ring python"}));
 }
 
 TEST(Policy, PublicIsRefused) { EXPECT_THROW(make_policy("public"), UsageError); }

@@ -1,6 +1,7 @@
 """Bad files cost only themselves, and each problem names the file, the place and the remedy."""
 
 import gzip
+import json
 import os
 import re
 import zlib
@@ -119,6 +120,18 @@ def test_truncation_never_makes_a_culprit(tmp_path, example, share):
     entry = process(job, out=tmp_path / "out", status=3).only_run
     assert entry["ranks_read"] == 4
     assert culprits(entry) == ([] if example == "healthy" else SLOW_RANK)
+
+
+@pytest.mark.parametrize(("cut", "ranks_read"), [([0], 4), ([0, 1], 2)])
+def test_a_cut_that_takes_the_rank_with_it(job, tmp_path, cut, ranks_read):
+    for rank in cut:
+        trace = load_trace(trace_path(job, rank))
+        trace_path(job, rank).unlink()
+        text = json.dumps({"traceEvents": trace["traceEvents"]} | trace)
+        (job / f"node_{4000 + rank}.1700000000000.pt.trace.json").write_text(text[: len(text) // 2])
+    entry = process(job, out=tmp_path / "out", status=3).only_run
+    assert entry["ranks_read"] == ranks_read  # only one missing rank can be told
+    assert ["cut off at byte" in problem["message"] for problem in entry["problems"]] == [True] * len(cut)
 
 
 def test_two_different_files_for_one_rank(job):

@@ -11,7 +11,10 @@ CAPTURES = {
     "sequence numbers": {"sequence": True},
     "no args": {"args": False},
     "no args, groups or shapes": {"args": False, "pg_config": False, "shapes": False},
-    "no steps": {"step_marks": False, "steps": 24},
+    "no args, one stream": {"args": False, "one_stream": True},
+    "no args or shapes, one stream": {"args": False, "shapes": False, "one_stream": True},
+    "no steps": {"step_marks": False, "steps": 40},
+    "no steps, few iterations": {"step_marks": False, "steps": 5},
     "lost kernels": {"lost_kernels": 0.01},
 }
 
@@ -63,6 +66,12 @@ def test_culprits_on_one_host_make_one_finding(tmp_path):
 def test_one_host_does_not_pass_for_a_whole_data_group(tmp_path):
     output = diagnose(tmp_path, tp=1, dp=16, args=False, pg_config=False, cross_host_jitter_us=200)
     assert [row["members"] for row in output.table("groups")] == ["0-15"]
+
+
+def test_a_steady_delay_does_not_pass_for_a_clock_offset(tmp_path):
+    capture = {"args": False, "pg_config": False, "cross_host_jitter_us": 100, "seed": 95}
+    entry = diagnose(tmp_path, tp=2, dp=3, steps=10, slow_loader={5: 2000}, **capture).only_run
+    assert culprits(entry) == [("slow_rank", "data", [5])]
 
 
 def test_a_group_too_large_to_be_listed_in_its_args(tmp_path):

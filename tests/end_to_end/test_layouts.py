@@ -48,6 +48,9 @@ ENCODINGS = {
     "gzip twice": lambda text: gzip.compress(gzip.compress(text)),
     "gzip padded": lambda text: gzip.compress(text) + bytes(512),
     "BOM and CRLF": lambda text: b"\xef\xbb\xbf" + text.replace(b"\n", b"\r\n"),
+    "numbers with a point": lambda text: json.dumps(
+        json.loads(text, parse_int=lambda n: float(n) if len(n) < 6 else int(n))
+    ).encode(),
     "UTF-16": lambda text: text.decode().encode("utf-16"),
     "minified and sorted": lambda text: json.dumps(json.loads(text), sort_keys=True, separators=(",", ":")).encode(),
 }
@@ -67,6 +70,7 @@ def test_encodings_are_known_by_content(job, clean, encoding):
         "profile_traces/iteration_10/rank{rank}_trace.json.gz",
         "plugins/profile/2026_01_02/w{rank}.trace.json.gz",
         "{host}/{rank}.json.gz",
+        "{host}/logs/profile/{rank}.json.gz",
         "logs/tb/worker {rank} é.gz",
         "{host}{letter}",
     ],
@@ -77,6 +81,15 @@ def test_parts_of_a_job_belong_to_it(job, clean, layout):
         target.parent.mkdir(parents=True, exist_ok=True)
         trace_path(job, rank).rename(target)
     assert only_run(job) == clean
+
+
+@pytest.mark.parametrize(("newline", "encoding"), [("\r\n", "utf-8-sig"), ("\r", "utf-8"), ("\n", "utf-16")])
+def test_a_card_however_it_was_saved(job, tmp_path, newline, encoding):
+    expected = process(job, out=tmp_path / "a").table("cards")
+    card = job / "workload_card.yaml"
+    (job / "notes.yml").write_text(card.read_text(), encoding=encoding, newline=newline)
+    card.unlink()
+    assert process(job, out=tmp_path / "b").table("cards") == expected != []
 
 
 def test_copies_count_once(job, clean):
@@ -91,7 +104,18 @@ def test_files_given_one_by_one_are_one_run(job, clean, tmp_path):
     assert process(*job.iterdir(), job, out=tmp_path / "out").only_run == clean
 
 
-@pytest.mark.parametrize("name", ["rank{}.json", "kineto_trace_{}.json", "trace_{}.json", "rank_{}/trace.json"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "rank{}.json",
+        "kineto_trace_{}.json",
+        "gpu{}.json",
+        "run7_{}_step10.json",
+        "lora_rank16_{}.json",
+        "rank_{}/t.json",
+        "n{0}/rank{0}.json",
+    ],
+)
 def test_a_rank_comes_from_the_name_if_the_trace_has_none(job, name):
     for rank in range(4):
         trace = load_trace(trace_path(job, rank))
@@ -120,6 +144,38 @@ def test_two_jobs_in_one_folder_are_two_runs(tmp_path, prefixes):
             shutil.copy(trace_path(EXAMPLES / example, rank), tmp_path / f"mixed/{prefix}_rank{rank}.json.gz")
     runs = process(tmp_path / "mixed", out=tmp_path / "out").runs
     assert [runs[f"mixed/{prefix}"]["verdict"] for prefix in prefixes] == ["healthy", "degraded"]
+
+
+def test_a_whole_job_in_a_folder_named_like_a_part(tmp_path):
+    for name, example in [("rank8", "healthy"), ("rank16", "slow-rank-3")]:
+        (copy_example(tmp_path / "lora" / name, example) / "workload_card.yaml").unlink()
+    assert process(tmp_path / "lora", out=tmp_path / "out").runs.keys() == {"rank8", "rank16"}
+
+
+def test_a_conflict_between_the_folders_of_hosts_is_reported(job, tmp_path):
+    stray = load_trace(trace_path(job, 0))
+    stray["distributedInfo"]["rank"] = 3
+    save_trace(job / "host0/stray.json", stray)
+    (job / "host1").mkdir()
+    for rank in range(4):
+        trace_path(job, rank).rename(trace_path(job / f"host{rank // 2}", rank))
+    entry = process(job, out=tmp_path / "out", status=3).only_run
+    assert (entry["ranks_read"], entry["problems"][0]["file"]) == (4, "host0/stray.json")
+
+
+def test_a_later_job_replaces_only_the_same_run(tmp_path):
+    def verdicts(path):
+        return {name: entry["verdict"] for name, entry in process(path, out=tmp_path / "out").runs.items()}
+
+    assert verdicts(copy_example(tmp_path / "a/traces")) == {"traces": "degraded"}
+    other = copy_example(tmp_path / "b/traces", "healthy")
+    for _ in range(2):
+        assert verdicts(other) == {"traces": "degraded", "b/traces": "healthy"}
+    moved = (tmp_path / "a").rename(tmp_path / "moved")
+    assert verdicts(moved) == {"traces": "degraded", "b/traces": "healthy"}
+    for rank in range(4):
+        trace_path(moved / "traces", rank).unlink()
+    assert verdicts(write_job(moved / "traces")) == {"traces": "healthy", "b/traces": "healthy"}
 
 
 def test_names_are_made_unique_by_their_parents(tmp_path):

@@ -8,20 +8,14 @@ namespace {
 TEST(FileNames, StateARank) {
   for (const char* path :
        {"/r/rank12_trace.json", "/r/Rank-12.Apr_03.pt.trace.json.gz", "/r/kineto_trace_12.json",
-        "/r/worker12_step_3.1694.pt.trace.json", "/r/dp0_rank12.json", "/r/rank_12/iteration_4/t.json"}) {
+        "/r/worker12_step_3.1694.pt.trace.json", "/r/dp0_rank12.json", "/r/traceRank12.json",
+        "/r/local_rank_4_global_rank_12.json", "/r/rank12_logs/t.json", "/r/rank_12/iteration_4/t.json"}) {
     EXPECT_EQ(stated_rank(path), TraceRank(12)) << path;
   }
-  for (const char* path :
-       {"/r/frank12.json", "/r/trace_12.json", "/rank12/r/t.json", "/r/rank99999999999.json"}) {
+  for (const char* path : {"/r/frank12.json", "/r/tp_rank12.json", "/r/trace_12.json", "/rank12/r/t.json",
+                           "/r/rank99999999999.json"}) {
     EXPECT_EQ(stated_rank(path), kNoRank) << path;
   }
-}
-
-TEST(FileNames, EndInANumber) {
-  EXPECT_EQ(trailing_number("trace_3.json.zst"), TraceRank(3));
-  EXPECT_EQ(trailing_number("3.json"), TraceRank(3));
-  EXPECT_EQ(trailing_number("resnet50.json"), kNoRank);
-  EXPECT_EQ(trailing_number("host_1.1694128201545.pt.trace.json"), kNoRank);
 }
 
 TEST(FileNames, GiveAHostOnlyWithTheTracedProcessesId) {

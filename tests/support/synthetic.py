@@ -32,6 +32,7 @@ class Job:
     pg_config: bool = True
     step_marks: bool = True
     shapes: bool = True
+    one_stream: bool = False  # all groups' calls run on the compute stream
     lost_kernels: float = 0.0  # the share of NCCL kernels that go missing
     # What is wrong.
     slow: dict = field(default_factory=dict)  # rank: factor on its kernels
@@ -110,7 +111,7 @@ class Simulation:
                 rank,
                 "ncclDevKernel_AllReduce_Sum_bf16_RING_LL(ncclDevKernelArgsStorage<4096ul>)",
                 (begin, self.now[rank]),
-                stream=20 if description == "tp" else 24,
+                stream=7 if job.one_stream else {"tp": 20, "dp": 24}[description],
                 args=args if job.args else {},
                 lost=self.random.random() < job.lost_kernels,
             )
