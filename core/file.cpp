@@ -5,7 +5,6 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cerrno>
 #include <cstdlib>
 #include <system_error>
@@ -67,13 +66,6 @@ bool File::try_lock() const {
 void File::fail(std::string_view action) const {
   const int code = errno;
   throw std::system_error(code, std::generic_category(), fmt::format("cannot {} {}", action, path_.string()));
-}
-
-std::string read_file(const std::filesystem::path& path, size_t limit) {
-  const File file = File::open(path);
-  std::string bytes(std::min<size_t>(limit, std::filesystem::file_size(path)), '\0');
-  bytes.resize(file.read(bytes));
-  return bytes;
 }
 
 void write_file(const std::filesystem::path& path, std::string_view bytes) {

@@ -35,9 +35,6 @@ class File {
   std::filesystem::path path_;
 };
 
-// The first `limit` bytes, or all if there are fewer.
-std::string read_file(const std::filesystem::path& path, size_t limit);
-
 // Returns once the bytes are on disk.
 void write_file(const std::filesystem::path& path, std::string_view bytes);
 

@@ -151,6 +151,11 @@ void write_attribute(hid_t group, const std::string& object, const std::string& 
 
 }  // namespace
 
+Error cannot_write(const std::filesystem::path& path, const StorageError& cause) {
+  return Error{fmt::format("cannot write {}: {}. Make room there, or choose another --out.", path.string(),
+                           cause.what())};
+}
+
 Handle::~Handle() {
   if (id_ < 0) return;
   const auto lock = enter_library();

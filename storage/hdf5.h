@@ -20,6 +20,9 @@ class StorageError : public Error {
   using Error::Error;
 };
 
+// For the user. It is not a StorageError, which callers take for a damaged file.
+Error cannot_write(const std::filesystem::path& path, const StorageError& cause);
+
 // Owns one HDF5 identifier of any type.
 class Handle {
  public:

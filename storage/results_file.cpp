@@ -187,8 +187,7 @@ void write_results(const std::filesystem::path& path, const Results& results) {
     write_tables(file.root(), results);
     file.close_and_sync();
   } catch (const StorageError& error) {
-    throw Error(fmt::format("cannot write {}: {}. Make room there, or choose another --out.", path.string(),
-                            error.what()));
+    throw cannot_write(path, error);
   }
 }
 

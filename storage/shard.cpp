@@ -105,8 +105,7 @@ void ShardWriter::write(auto action) {
     if (!file_) file_.emplace(Hdf5File::create(draft_));
     action(*file_);
   } catch (const StorageError& error) {
-    throw Error(fmt::format("cannot write {}: {}. Make room there, or choose another --out.", path_.string(),
-                            error.what()));
+    throw cannot_write(path_, error);
   }
 }
 

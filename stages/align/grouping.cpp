@@ -58,6 +58,12 @@ void infer(const Team& team, const Roster& roster, std::span<const Timeline> tim
   }
 }
 
+// None if every call names its group, as in today's NCCL traces.
+std::vector<uint64_t> own_lanes(const Timeline& timeline) {
+  if (std::ranges::none_of(timeline.calls, needs_group)) return {};
+  return project(timeline.calls, &Call::lane);
+}
+
 // Calls that run on the compute stream share it whatever their group. So if a rank has a single stream of
 // unnamed calls, this makes a lane of each kind of call; where sizes are unknown, of each slot of the step.
 std::vector<uint64_t> split_single_stream(const Timeline& timeline) {
@@ -139,7 +145,6 @@ Grouping group_calls(const Team& team, const Roster& roster, std::span<const Tim
     }
   }
 
-  const auto own_lanes = [](const Timeline& timeline) { return project(timeline.calls, &Call::lane); };
   infer(team, roster, timelines, project(timelines, own_lanes), grouping);
   Grouping split = grouping;
   infer(team, roster, timelines, project(timelines, split_single_stream), split);

@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include "tests/support/files.h"
+
 namespace lockstep::storage {
 namespace {
 
@@ -19,10 +21,10 @@ TEST(OutputFolder, ShowsTheOldOutputsUntilAllNewOnesAreWritten) {
   folder.publish([](const fs::path& directory) { write_outputs(directory, "old"); });
   folder.publish([&](const fs::path& directory) {
     write_outputs(directory, "new");
-    EXPECT_EQ(read_file(out.path() / "report.json", 9), "old");
+    EXPECT_EQ(read_file(out.path() / "report.json"), "old");
   });
-  EXPECT_EQ(read_file(out.path() / "report.json", 9), "new");
-  EXPECT_EQ(read_file(out.path() / "site/index.html", 9), "new");
+  EXPECT_EQ(read_file(out.path() / "report.json"), "new");
+  EXPECT_EQ(read_file(out.path() / "site/index.html"), "new");
   EXPECT_EQ(std::distance(fs::directory_iterator(out.path() / ".generations"), {}), 1);
 }
 
@@ -35,7 +37,7 @@ TEST(OutputFolder, KeepsTheOldOutputsIfWritingFails) {
     throw Error("disk full");
   };
   EXPECT_THROW(folder.publish(fail_halfway), Error);
-  EXPECT_EQ(read_file(out.path() / "report.json", 9), "old");
+  EXPECT_EQ(read_file(out.path() / "report.json"), "old");
 }
 
 TEST(OutputFolder, HasOneWriterAtATime) {

@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "core/file.h"
+#include "tests/support/files.h"
 
 namespace lockstep::storage {
 namespace {
@@ -81,7 +81,7 @@ TEST(Shard, NoticesAFlippedBit) {
   const TemporaryDirectory directory;
   const fs::path path = directory.path() / "s.h5";
   write_shard(path, some_events(20'000));
-  std::string bytes = read_file(path, SIZE_MAX);
+  std::string bytes = read_file(path);
   bytes[bytes.size() / 2] ^= 1;
   write_file(path, bytes);
   EXPECT_THROW(read_shard(path, {Table::kDevice}), StorageError);
