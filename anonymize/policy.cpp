@@ -17,7 +17,7 @@ class InternalPolicy final : public Policy {
   [[nodiscard]] std::string id() const override { return "internal-1"; }
 
   void apply(TraceInfo& trace) const override {
-    std::vector<std::string*> free_text{&trace.header.process};
+    std::vector<std::string*> free_text{&trace.header.process, &trace.header.job_id};
     for (Name& name : trace.names) {
       if (name.kind == EventKind::kKernel) {
         name.text = Scrubber::scrub_paths_and_addresses(name.text);

@@ -24,6 +24,7 @@ struct Id {
 
 using TraceRank = Id<struct TraceRankTag, int32_t>;           // a rank of the traced job
 using ProcessId = Id<struct ProcessIdTag, int32_t>;           // one of our own processes
+using DeviceIndex = Id<struct DeviceIndexTag, int32_t>;       // a device's number on its host
 using NameId = Id<struct NameIdTag, uint32_t>;                // a row of one trace's dictionary
 using TrackId = Id<struct TrackIdTag, uint32_t>;              // a thread or stream of one trace
 using CaptureId = Id<struct CaptureIdTag, int32_t>;           // which of a rank's successive captures
@@ -31,6 +32,7 @@ using GroupKey = Id<struct GroupKeyTag, uint64_t>;            // a communication
 using CollectiveKey = Id<struct CollectiveKeyTag, uint64_t>;  // one collective, the same on every rank
 
 constexpr TraceRank kNoRank{-1};
+constexpr DeviceIndex kNoDevice{-1};
 constexpr ProcessId kRoot{0};
 constexpr GroupKey kNoGroup{0};
 constexpr CollectiveKey kUnmatched{0};

@@ -20,11 +20,27 @@ constexpr auto spellings(Status) { return spelled("ok", "partial", "failed"); }
 enum class Verdict : uint8_t { kHealthy, kDegraded, kHung, kUnknown };
 constexpr auto spellings(Verdict) { return spelled("healthy", "degraded", "hung", "unknown"); }
 
-enum class FindingKind : uint8_t { kSlowRank, kSlowCollective };
-constexpr auto spellings(FindingKind) { return spelled("slow_rank", "slow_collective"); }
+enum class FindingKind : uint8_t { kSlowRank, kSlowCollective, kImbalance, kHang };
+constexpr auto spellings(FindingKind) { return spelled("slow_rank", "slow_collective", "imbalance", "hang"); }
 
-enum class Cause : uint8_t { kCompute, kData, kPause, kHost, kNetwork, kUnknown };
-constexpr auto spellings(Cause) { return spelled("compute", "data", "pause", "host", "network", "unknown"); }
+enum class Cause : uint8_t {
+  kCompute,
+  kData,
+  kPause,
+  kHost,
+  kNetwork,
+  kUnknown,
+  kStage,
+  kNotEntered,
+  kMismatch,
+  kDeadlock,
+  kStalled,
+  kSilent,
+};
+constexpr auto spellings(Cause) {
+  return spelled("compute", "data", "pause", "host", "network", "unknown", "stage", "not_entered", "mismatch",
+                 "deadlock", "stalled", "silent");
+}
 
 enum class Layer : uint8_t { kApplication, kHost, kDevice, kLibrary, kNetwork };
 constexpr auto spellings(Layer) { return spelled("application", "host", "device", "library", "network"); }
@@ -35,6 +51,7 @@ struct Finding {
   Layer layer = Layer::kNetwork;
   RankSet ranks;  // the culprits, never their victims
   std::vector<std::string> hosts;
+  std::vector<DeviceIndex> devices;  // one for each of `ranks`; empty if none is known
   double confidence = 0;
   Nanos lost{};  // summed over the ranks that lost it
   std::string summary;
@@ -42,7 +59,7 @@ struct Finding {
   std::string evidence;  // a JSON object
 
   void serialize(auto& archive) {
-    archive(kind, cause, layer, ranks, hosts, confidence, lost, summary, next_step, evidence);
+    archive(kind, cause, layer, ranks, hosts, devices, confidence, lost, summary, next_step, evidence);
   }
 };
 
@@ -184,6 +201,7 @@ struct RunResult {
   int32_t ranks_read = 0;
   int32_t world_size = 0;
   std::string device;
+  std::string job_id;   // the scheduler's
   Nanos captured_at{};  // since the Unix epoch; the origin of every other time in the run
   Coverage coverage;
   Card card;
@@ -198,9 +216,9 @@ struct RunResult {
   std::vector<CollectiveRow> collectives;
 
   void serialize(auto& archive) {
-    archive(name, location, status, verdict, verdict_reason, ranks_read, world_size, device, captured_at,
-            coverage, card, metrics, findings, problems, inputs, ranks, rank_metrics, steps, groups,
-            collectives);
+    archive(name, location, status, verdict, verdict_reason, ranks_read, world_size, device, job_id,
+            captured_at, coverage, card, metrics, findings, problems, inputs, ranks, rank_metrics, steps,
+            groups, collectives);
   }
 };
 

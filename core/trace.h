@@ -16,6 +16,10 @@ constexpr auto spellings(EventKind) {
   return spelled("operator", "annotation", "python", "launch", "kernel", "memcpy", "memset");
 }
 
+constexpr bool runs_on_device(EventKind kind) {
+  return kind == EventKind::kKernel || kind == EventKind::kMemcpy || kind == EventKind::kMemset;
+}
+
 // What an event means to the analysis. Later stages read this and never the name, which may be anonymized.
 enum class Role : uint8_t {
   kNone,
@@ -26,10 +30,15 @@ enum class Role : uint8_t {
   kCommunication,  // the call itself: a kernel, or a span on a Gloo worker
   kCommEnqueue,    // the host span around exactly one communication kernel's launch
   kCommOperator,   // any other host span that issues or awaits communication
+  kMatrixProduct,  // an operator whose time follows the shapes of its inputs
 };
 constexpr auto spellings(Role) {
   return spelled("none", "profiler_step", "engine_step", "python_step", "loader", "communication",
-                 "comm_enqueue", "comm_operator");
+                 "comm_enqueue", "comm_operator", "matrix_product");
+}
+
+constexpr bool communicates(Role role) {
+  return role == Role::kCommunication || role == Role::kCommEnqueue || role == Role::kCommOperator;
 }
 
 // A row of the dictionary. Each distinct name is classified once.
@@ -53,6 +62,12 @@ struct CallArgs {
   ByteCount size = kUnknownSize;  // of this rank's input
   int32_t group = -1;             // a row of TraceInfo::groups
   int64_t sequence = -1;
+  TraceRank peer = kNoRank;  // of a send or receive, as written; some tools count within the group
+};
+
+// How much a kernel or operator was given to do. Events that were given the same share a row.
+struct WorkArgs {
+  int64_t amount = 0;  // a kernel's thread blocks, or a matrix product's multiplications
 };
 
 struct Event {
@@ -61,7 +76,7 @@ struct Event {
   NameId name;
   TrackId track;
   uint32_t correlation = 0;  // shared by a launch and its device events; 0 for none
-  int32_t args = -1;         // a row of TraceInfo::call_args
+  int32_t args = -1;         // a row of TraceInfo::call_args if its role communicates, or else of work_args
 
   [[nodiscard]] Nanos end() const { return start + duration; }
   [[nodiscard]] Interval span() const { return {start, end()}; }
@@ -105,6 +120,8 @@ struct TraceHeader {
   int32_t world_size = 0;  // 0 if not stated
   std::string host;
   std::string device;
+  DeviceIndex device_index = kNoDevice;  // where its first kernel ran
+  std::string job_id;
   std::string process;  // the traced process's id
   Nanos time_base{};    // since the Unix epoch
   Interval span;        // of all events, since time_base
@@ -117,8 +134,8 @@ struct TraceHeader {
   std::string damage;          // what was wrong with the file, where, and the remedy; empty if nothing
 
   void serialize(auto& archive) {
-    archive(rank, world_size, host, device, process, time_base, span, events, device_events, dropped_events,
-            calls, fingerprint, cut_short, damage);
+    archive(rank, world_size, host, device, device_index, job_id, process, time_base, span, events,
+            device_events, dropped_events, calls, fingerprint, cut_short, damage);
   }
 };
 
@@ -135,6 +152,7 @@ struct TraceInfo {
   std::vector<Track> tracks;
   std::vector<Group> groups;
   std::vector<CallArgs> call_args;
+  std::vector<WorkArgs> work_args;
   std::vector<PrivateText> private_text;
 };
 
@@ -153,6 +171,10 @@ struct Trace : TraceInfo {
   PerTable<std::vector<Event>> events;
 
   [[nodiscard]] const Name& name(const Event& event) const { return names[event.name.index()]; }
+  // 0 if the trace does not say.
+  [[nodiscard]] int64_t work(const Event& event) const {
+    return event.args < 0 || communicates(name(event).role) ? 0 : work_args[event.args].amount;
+  }
 };
 
 }  // namespace lockstep

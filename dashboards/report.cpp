@@ -48,12 +48,17 @@ Json entry_of(const RunResult& run) {
 }  // namespace
 
 Json findings_of(const RunResult& run) {
-  return project(run.findings, [](const Finding& finding) {
+  return project(run.findings, [&](const Finding& finding) {
+    const auto device_of = [](DeviceIndex device) {
+      return device == kNoDevice ? Json() : Json(device.value);
+    };
     return Json{{"kind", name_of(finding.kind)},
                 {"cause", name_of(finding.cause)},
                 {"layer", name_of(finding.layer)},
                 {"ranks", project(finding.ranks.to_vector(), &TraceRank::value)},
                 {"hosts", finding.hosts},
+                {"devices", project(finding.devices, device_of)},
+                {"job_id", run.job_id.empty() ? Json() : Json(run.job_id)},
                 {"confidence", finding.confidence},
                 {"lost_seconds", seconds(finding.lost)},
                 {"summary", finding.summary},

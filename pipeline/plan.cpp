@@ -63,6 +63,8 @@ class ManifestBuilder {
       run.inputs.push_back(
           {stored_name(file.path()), rank, file.ingested.digest, header.events, header.dropped_events});
       if (run.device.empty()) run.device = header.device;
+      if (run.job_id.empty()) run.job_id = header.job_id;
+      if (header.device_index != kNoDevice) manifest_.roster.devices.try_emplace(rank, header.device_index);
       if (host.empty()) host = header.host.empty() ? host_in_name(file.path(), header.process) : header.host;
       if (!header.damage.empty()) add_problem(file.path(), header.damage);
       manifest_.roster.world_size =

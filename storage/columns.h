@@ -5,6 +5,11 @@
 // The layout of results: a table is a group with a dataset for each column, and a unit as its attribute.
 namespace lockstep::storage {
 
+// The name of a column that earlier releases did not write. In their files, its field keeps its default.
+struct Added : std::string {
+  explicit Added(const char* name) : std::string(name) {}
+};
+
 template <class Field>
 constexpr std::string_view unit_of() {
   if constexpr (std::is_same_v<Field, Nanos>) return "ns";
@@ -48,7 +53,8 @@ template <class Row>
 std::vector<Row> read_columns(const Node& table, auto schema) {
   std::vector<Row> rows;
   bool first = true;
-  const auto column = [&](const std::string& name, auto... members) {
+  const auto column = [&]<class Name>(const Name& name, auto... members) {
+    if (std::is_same_v<Name, Added> && !table.has(name)) return;
     using Codec = Cell<FieldOf<Row, decltype(members)...>>;
     auto values = read_column<typename Codec::Stored>(table, name);
     if (std::exchange(first, false)) rows.resize(values.size());

@@ -14,6 +14,7 @@ constexpr auto kRunSchema = [](auto& column) {
   column("ranks_read", &RunResult::ranks_read);
   column("world_size", &RunResult::world_size);
   column("device", &RunResult::device);
+  column(Added("job_id"), &RunResult::job_id);
   column("captured_at", &RunResult::captured_at);
   column("steps", &RunResult::coverage, &Coverage::steps);
   column("calls", &RunResult::coverage, &Coverage::calls);
@@ -57,6 +58,7 @@ void for_each_table(auto table) {
     column("layer", &Finding::layer);
     column("ranks", &Finding::ranks);
     column("hosts", &Finding::hosts);
+    column(Added("devices"), &Finding::devices);
     column("confidence", &Finding::confidence);
     column("lost", &Finding::lost);
     column("summary", &Finding::summary);

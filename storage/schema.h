@@ -1,6 +1,6 @@
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <cstring>
@@ -112,6 +112,19 @@ struct Cell<std::vector<std::string>> {
   }
   static std::vector<std::string> from_stored(const std::string& stored) {
     return project(split(stored, "\n"), [](std::string_view line) { return std::string(line); });
+  }
+};
+
+// "3,-1,5"
+template <>
+struct Cell<std::vector<DeviceIndex>> {
+  using Stored = std::string;
+  static std::string to_stored(const std::vector<DeviceIndex>& devices) {
+    return fmt::to_string(fmt::join(project(devices, &DeviceIndex::value), ","));
+  }
+  static std::vector<DeviceIndex> from_stored(const std::string& stored) {
+    return project(split(stored, ","),
+                   [](std::string_view word) { return DeviceIndex::at(parse_integer(word).value_or(-1)); });
   }
 };
 

@@ -21,6 +21,8 @@ constexpr auto kHeaderSchema = [](auto& column) {
   column("world_size", &TraceHeader::world_size);
   column("host", &TraceHeader::host);
   column("device", &TraceHeader::device);
+  column("device_index", &TraceHeader::device_index);
+  column("job_id", &TraceHeader::job_id);
   column("process", &TraceHeader::process);
   column("time_base", &TraceHeader::time_base);
   column("begin", &TraceHeader::span, &Interval::begin);
@@ -59,7 +61,9 @@ void for_each_side_table(auto table) {
     column("size", &CallArgs::size);
     column("group", &CallArgs::group);
     column("sequence", &CallArgs::sequence);
+    column("peer", &CallArgs::peer);
   });
+  table("work_args", &TraceInfo::work_args, [](auto& column) { column("amount", &WorkArgs::amount); });
 }
 
 // The header has a list of texts to itself, so that planning need not read the dictionary.
@@ -76,7 +80,8 @@ TraceHeader read_header(const Node& root) {
 void check_references(const Trace& trace) {
   const auto sound = [&](const Event& event) {
     return event.name.index() < trace.names.size() && event.track.index() < trace.tracks.size() &&
-           event.args < std::ssize(trace.call_args);
+           event.args < (communicates(trace.name(event).role) ? std::ssize(trace.call_args)
+                                                              : std::ssize(trace.work_args));
   };
   const bool all_sound =
       std::ranges::all_of(kTables,

@@ -3,16 +3,10 @@ find_package(GTest CONFIG REQUIRED)
 find_package(rapidcheck CONFIG REQUIRED)
 include(GoogleTest)
 
-add_executable(unit_tests
-  anonymize/policy_test.cpp
-  core/intervals_test.cpp core/rank_set_test.cpp core/statistics_test.cpp core/text_test.cpp
-  pipeline/hosts_file_test.cpp pipeline/file_names_test.cpp
-  schedulers/work_queue_test.cpp
-  stages/align/align_test.cpp stages/diagnose/blame_test.cpp stages/metrics/metrics_test.cpp
-  stages/parse/classify_test.cpp stages/parse/json_text_test.cpp stages/parse/reader_test.cpp
-  stages/timeline/timeline_test.cpp
-  storage/output_folder_test.cpp storage/shard_test.cpp
-  support/traces.cpp)
+# Found by name, since a test that is missing from a list passes in silence.
+file(GLOB_RECURSE unit_sources CONFIGURE_DEPENDS *_test.cpp support/*.cpp)
+list(FILTER unit_sources EXCLUDE REGEX "/tests/mpi/")
+add_executable(unit_tests ${unit_sources})
 target_link_libraries(unit_tests PRIVATE lockstep::pipeline GTest::gmock_main rapidcheck)
 gtest_discover_tests(unit_tests DISCOVERY_TIMEOUT 60 PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1" TIMEOUT 120)
 

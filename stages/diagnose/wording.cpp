@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "core/algorithms.h"
+#include "core/text.h"
 
 namespace lockstep::diagnose {
 
@@ -15,10 +16,24 @@ std::vector<std::string> hosts_of(const RankSet& ranks, const Roster& roster) {
   return hosts;
 }
 
+void name_culprits(Finding& finding, RankSet ranks, const Roster& roster) {
+  finding.hosts = hosts_of(ranks, roster);
+  finding.devices = project(ranks.to_vector(), [&](TraceRank rank) { return roster.device_of(rank); });
+  if (std::ranges::count(finding.devices, kNoDevice) == ranks.size()) finding.devices.clear();
+  finding.ranks = std::move(ranks);
+}
+
 std::string describe_ranks(const RankSet& ranks, const Roster& roster) {
+  constexpr size_t kHostsShown = 3;
   const std::vector<std::string> hosts = hosts_of(ranks, roster);
-  return fmt::format("{} {}{}{}", ranks.size() == 1 ? "rank" : "ranks", ranks.to_string(),
-                     hosts.empty() ? "" : " on ", fmt::join(hosts, ", "));
+  const std::span shown = std::span(hosts).first(std::min(hosts.size(), kHostsShown));
+  std::string text = fmt::format("{} {}{}{}", ranks.size() == 1 ? "rank" : "ranks", ranks.to_string(),
+                                 hosts.empty() ? "" : " on ", fmt::join(shown, ", "));
+  if (shown.size() < hosts.size())
+    text += " and " + counted(std::ssize(hosts) - std::ssize(shown), "more host");
+  if (ranks.size() == 1 && roster.device_of(ranks[0]) != kNoDevice)
+    text += fmt::format(" (device {})", roster.device_of(ranks[0]).value);
+  return text;
 }
 
 std::string describe_group(const Group& group) {

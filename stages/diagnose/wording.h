@@ -11,7 +11,10 @@ namespace lockstep::diagnose {
 // The known hosts of `ranks`, sorted.
 std::vector<std::string> hosts_of(const RankSet& ranks, const Roster& roster);
 
-// "rank 5 on gpu-002", "ranks 4-5".
+// Sets the finding's ranks, and their hosts and devices where those are known.
+void name_culprits(Finding& finding, RankSet ranks, const Roster& roster);
+
+// "rank 5 on gpu-002 (device 1)", "ranks 4-5", "ranks 0-63 on gpu-001, gpu-002, gpu-003 and 5 more hosts".
 std::string describe_ranks(const RankSet& ranks, const Roster& roster);
 
 // "group dp (ranks 0-6:2)".

@@ -50,6 +50,11 @@ void classify_kernel(Name& name) {
   name.role = Role::kCommunication;
 }
 
+// These never call one another, so their work can be summed.
+bool is_matrix_product(std::string_view text) {
+  return is_one_of(text, {"aten::mm", "aten::addmm", "aten::bmm", "aten::baddbmm"});
+}
+
 void classify_host_span(Name& name) {
   constexpr std::string_view kStepPrefix = "ProfilerStep#";
   const std::string_view text = name.text;
@@ -70,6 +75,8 @@ void classify_host_span(Name& name) {
   } else if (text == "record_param_comms" || is_one_of(prefix, {"c10d:", "_c10d_functional:"})) {
     name.role = Role::kCommOperator;
     name.op = classify_op(text);
+  } else if (is_matrix_product(text)) {
+    name.role = Role::kMatrixProduct;
   }
 }
 
@@ -124,6 +131,10 @@ Op classify_op(std::string_view spelling) {
 }
 
 bool python_frame_may_matter(std::string_view text) { return is_python_step(text) || is_python_loader(text); }
+
+bool operator_args_may_matter(std::string_view text) {
+  return starts_with_any(text, {"record_param_comms", "nccl:", "gloo:"}) || is_matrix_product(text);
+}
 
 int element_bytes(std::string_view type) {
   // A word comes before any word that it contains.

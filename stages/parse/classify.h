@@ -16,6 +16,9 @@ Op classify_op(std::string_view spelling);
 // A cheap test that passes every Python frame to which classify() gives a role.
 bool python_frame_may_matter(std::string_view text);
 
+// The same for the operators whose arguments are read. In old traces annotations are operators too.
+bool operator_args_may_matter(std::string_view text);
+
 // For "Float", "c10::BFloat16", "long int" and the like; 0 if unknown.
 int element_bytes(std::string_view type);
 

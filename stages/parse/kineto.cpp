@@ -1,5 +1,7 @@
 #include "stages/parse/kineto.h"
 
+#include <utility>
+
 #include "core/text.h"
 #include "stages/parse/classify.h"
 #include "stages/parse/json_text.h"
@@ -34,17 +36,43 @@ std::optional<EventKind> kind_of(const RawEvent& event) {
 
 bool is_span(const RawEvent& event) { return event.phase == "\"X\""; }
 
-bool on_device(EventKind kind) {
-  return kind == EventKind::kKernel || kind == EventKind::kMemcpy || kind == EventKind::kMemset;
-}
-
-bool communicates(Role role) {
-  return role == Role::kCommunication || role == Role::kCommEnqueue || role == Role::kCommOperator;
-}
-
 // The digits that open an argument's value.
 std::string_view digits_of(std::string_view value) {
   return value.substr(0, std::ranges::find_if_not(value, is_digit) - value.begin());
+}
+
+// Of the numbers in the array that opens `text`; 0 if there is no such array.
+int64_t product_of(std::string_view text) {
+  if (!text.starts_with('[')) return 0;
+  int64_t product = 1;
+  int64_t number = 0;
+  for (const char c : text.substr(1)) {
+    if (is_digit(c)) {
+      if (__builtin_mul_overflow(number, 10, &number) || __builtin_add_overflow(number, c - '0', &number))
+        return 0;
+    } else if (c == ',' || c == ']') {
+      if (__builtin_mul_overflow(product, std::exchange(number, 0), &product)) return 0;
+      if (c == ']') return product;
+    } else if (!is_space(c)) {
+      return 0;
+    }
+  }
+  return 0;
+}
+
+// The last two operands of a matrix product are [..., m, k] and [..., k, n]; it takes m k n multiplications.
+int64_t multiplications_of(std::string_view shapes) {
+  std::string_view left;
+  std::string_view right;
+  shapes = first_value(shapes);
+  for (size_t at = shapes.find('[', 1); at != std::string_view::npos; at = shapes.find('[', at + 1)) {
+    const std::string_view shape = first_value(shapes.substr(at));
+    if (contains(shape, ",")) left = std::exchange(right, shape);
+  }
+  if (left.empty()) return 0;
+  const int64_t columns = leading_integer(trim(right.substr(right.rfind(',') + 1))).value_or(0);
+  int64_t product = 0;
+  return __builtin_mul_overflow(product_of(left), columns, &product) ? 0 : product;
 }
 
 }  // namespace
@@ -64,9 +92,7 @@ bool KinetoHandler::needs_args(const RawEvent& event) {
   if (event.phase.empty() || event.category.empty() || event.name.empty()) return true;
   const std::optional<EventKind> kind = is_span(event) ? kind_of(event) : std::nullopt;
   if (!kind || kind == EventKind::kPython) return false;
-  // In old traces annotations are operators too.
-  return kind != EventKind::kOperator ||
-         starts_with_any(unquoted(event.name), {"record_param_comms", "nccl:", "gloo:"});
+  return kind != EventKind::kOperator || operator_args_may_matter(unquoted(event.name));
 }
 
 bool KinetoHandler::on_event(const RawEvent& event) {
@@ -93,8 +119,8 @@ bool KinetoHandler::on_event(const RawEvent& event) {
   Event row{.start = *start,
             .duration = *duration,
             .name = builder_.intern_name(*kind, event.name),
-            .track = track_of(event, on_device(*kind))};
-  if (on_device(*kind) || kind == EventKind::kLaunch) {
+            .track = track_of(event, runs_on_device(*kind))};
+  if (runs_on_device(*kind) || kind == EventKind::kLaunch) {
     row.correlation = static_cast<uint32_t>(leading_integer(event.arg("correlation")).value_or(0));
   }
   if (const Role role = info.names[row.name.index()].role; communicates(role)) {
@@ -104,6 +130,10 @@ bool KinetoHandler::on_event(const RawEvent& event) {
       const int64_t rank = leading_integer(event.arg("Rank")).value_or(-1);
       if (rank >= 0 && rank < kMaxRanks) rank_in_args_ = TraceRank::at(rank);
     }
+  } else if (kind == EventKind::kKernel) {
+    row.args = builder_.intern_work(product_of(event.arg("grid")));
+  } else if (role == Role::kMatrixProduct) {
+    row.args = builder_.intern_work(multiplications_of(event.arg("Input Dims")));
   }
   builder_.add(row);
   return true;

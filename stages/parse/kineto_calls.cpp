@@ -71,6 +71,8 @@ int32_t CallArgsReader::read(const RawEvent& event, Role role, TraceInfo& info) 
   args.group = mention_group(event);
   args.sequence = std::max<int64_t>(-1, integer_of(event, "Seq"));
 
+  const int64_t peer = integer_of(event, args.op == Op::kRecv ? "Src Rank" : "Dst Rank");
+  if (is_point_to_point(args.op) && peer >= 0 && peer < kMaxRanks) args.peer = TraceRank::at(peer);
   if (args.op == Op::kOther && args.size == kUnknownSize && args.group < 0) return -1;
   info.call_args.push_back(args);
   return static_cast<int32_t>(info.call_args.size() - 1);

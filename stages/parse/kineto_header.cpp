@@ -64,6 +64,21 @@ void read_distributed_info(const Json& distributed, TraceInfo& info) {
   }
 }
 
+bool names_job(std::string_view key) {
+  const std::string lower = lowercase(key);
+  return lower.ends_with("job_id") || lower.ends_with("jobid");
+}
+
+// Only what looks like a scheduler's id, such as "4412_3" or "71.pbs01". A job's name is its user's text.
+std::string job_id_of(std::string_view json) {
+  constexpr size_t kLongestId = 64;
+  const std::string_view id = unquoted(trim(json));
+  const auto is_plain = [](char c) { return is_alphanumeric(c) || contains("-_.+[]", {&c, 1}); };
+  const bool is_id =
+      id.size() <= kLongestId && std::ranges::any_of(id, is_digit) && std::ranges::all_of(id, is_plain);
+  return std::string(is_id ? id : "");
+}
+
 }  // namespace
 
 void read_kineto_member(std::string_view key, std::string_view json, TraceInfo& info) {
@@ -75,6 +90,8 @@ void read_kineto_member(std::string_view key, std::string_view json, TraceInfo& 
   } else if (key == "baseTimeNanoseconds") {
     const int64_t base = leading_integer(json).value_or(0);
     if (base > 0 && base < kLatestTimeBase) info.header.time_base = Nanos(base);
+  } else if (names_job(key)) {
+    if (info.header.job_id.empty()) info.header.job_id = job_id_of(json);
   } else if (!json.starts_with('"')) {
     return;
   } else if (key == "host_name" || key == "hostname") {

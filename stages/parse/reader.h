@@ -12,7 +12,7 @@
 namespace lockstep::parse {
 
 // Part of a shard's cache key. Raise it when the same file would give other tables, names or roles.
-constexpr int kReaderVersion = 1;
+constexpr int kReaderVersion = 2;
 
 // Why a file gave no events.
 struct Rejection {

@@ -8,13 +8,15 @@ namespace lockstep::parse {
 namespace {
 
 Table table_for(const Name& name) {
-  switch (name.kind) {
-    case EventKind::kKernel:
-    case EventKind::kMemcpy:
-    case EventKind::kMemset: return Table::kDevice;
-    case EventKind::kLaunch: return Table::kLaunches;
-    default: return name.role == Role::kNone ? Table::kHost : Table::kMarks;
-  }
+  if (runs_on_device(name.kind)) return Table::kDevice;
+  if (name.kind == EventKind::kLaunch) return Table::kLaunches;
+  return name.role == Role::kNone ? Table::kHost : Table::kMarks;
+}
+
+DeviceIndex device_index_of(const Track& stream) {
+  constexpr int64_t kMostDevices = 256;  // a larger number is the id of a process
+  const int64_t number = parse_integer(stream.process).value_or(-1);
+  return number >= 0 && number < kMostDevices ? DeviceIndex::at(number) : kNoDevice;
 }
 
 }  // namespace
@@ -41,6 +43,13 @@ TrackId TraceBuilder::intern_track(std::string_view process, std::string_view th
   return last_track_ = entry->second;
 }
 
+int32_t TraceBuilder::intern_work(int64_t amount) {
+  if (amount <= 0) return -1;
+  const auto [entry, added] = work_.try_emplace(amount, static_cast<int32_t>(info_.work_args.size()));
+  if (added) info_.work_args.push_back({amount});
+  return entry->second;
+}
+
 void TraceBuilder::add(const Event& event) {
   const Name& name = info_.names[event.name.index()];
   const Table table = table_for(name);
@@ -53,6 +62,8 @@ void TraceBuilder::add(const Event& event) {
   if (name.role == Role::kCommunication) ++header.calls;
   if (table == Table::kDevice) {
     ++header.device_events;
+    if (header.device_index == kNoDevice && name.kind == EventKind::kKernel)
+      header.device_index = device_index_of(info_.tracks[event.track.index()]);
   } else if (header.process.empty()) {
     header.process = info_.tracks[event.track.index()].process;
   }

@@ -19,6 +19,8 @@ class TraceBuilder {
   NameId intern_name(EventKind kind, std::string_view token);
   TrackId intern_track(std::string_view process, std::string_view thread);
 
+  // A row of `work_args`, or -1 if the amount is not known.
+  int32_t intern_work(int64_t amount);
   void add(const Event& event);
 
   [[nodiscard]] TraceInfo& info() { return info_; }
@@ -31,6 +33,7 @@ class TraceBuilder {
   std::deque<std::string> tokens_;  // owns the keys of names_
   std::array<std::unordered_map<std::string_view, NameId>, spellings(EventKind{}).size()> names_;
   std::unordered_map<std::string, TrackId> tracks_;
+  std::unordered_map<int64_t, int32_t> work_;
   TrackId last_track_;  // events come in long runs on one track
 };
 

@@ -20,6 +20,7 @@ void add_host_work(const Trace& trace, std::vector<Interval>& busy) {
   std::vector<std::pair<TrackId, Nanos>> issues;
   for (const Event& mark : trace.events[Table::kMarks]) {
     if (trace.name(mark).role == Role::kCommOperator) issues.emplace_back(mark.track, mark.start);
+    if (trace.name(mark).role == Role::kMatrixProduct) busy.push_back(mark.span());
   }
   std::ranges::sort(issues);
 

@@ -1,0 +1,3 @@
+target_sources(lockstep_stages PRIVATE
+  batch_parser.cpp byte_source.cpp card_reader.cpp chrome_trace.cpp classify.cpp json_text.cpp kineto.cpp
+  kineto_calls.cpp kineto_header.cpp reader.cpp salvage.cpp trace_builder.cpp window.cpp)

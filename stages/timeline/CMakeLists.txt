@@ -1,0 +1,2 @@
+target_sources(lockstep_stages PRIVATE
+  calls.cpp launches.cpp steps.cpp timeline.cpp)
