@@ -8,7 +8,7 @@ option(LOCKSTEP_WERROR "Treat compiler warnings as errors" OFF)
 include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
 
-foreach(folder core anonymize schedulers mpi storage stages dashboards pipeline cli)
+foreach(folder core anonymize schedulers mpi storage stages dashboards pipeline simulate cli)
   add_subdirectory(${folder})
 endforeach()
 

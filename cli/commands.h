@@ -1,8 +1,11 @@
 #pragma once
 
 #include <exception>
+#include <optional>
 #include <string>
 #include <vector>
+
+#include "simulate/job.h"
 
 // One function for each command. main.cpp fills in the options; it is the only file that includes CLI11,
 // which is slow to compile.
@@ -42,5 +45,21 @@ struct ForgetOptions {
   std::vector<std::string> runs;
 };
 Exit run_forget(const ForgetOptions& options);
+
+struct SimulateOptions {
+  std::string out;
+  std::string truth;
+  bool plain = false;
+  int threads = 0;  // 0 for all cores
+  simulate::Job job;
+  // The settings that need parsing, or whose default depends on the kind of job.
+  std::string schedule = "1f1b";
+  std::string format = "2024";
+  std::optional<int> layers;
+  std::optional<int> steps;
+  std::optional<std::string> missing;
+  std::vector<std::string> faults;
+};
+Exit run_simulate(const SimulateOptions& options);
 
 }  // namespace lockstep::cli

@@ -68,6 +68,73 @@ void add_forget(CLI::App& app, Action& chosen) {
   command.add_option("RUN", options.runs, "Names, as in report.json")->required()->type_name("");
 }
 
+void add_simulated_job(CLI::App& command, SimulateOptions& options) {
+  simulate::Job& job = options.job;
+  command.option_defaults()->group("The job")->always_capture_default();
+  command.add_option("--tp", job.tensor, "Tensor-parallel shards");
+  command.add_option("--pp", job.pipeline, "Pipeline stages");
+  command.add_option("--dp", job.data, "Replicas");
+  command.add_option("--ep", job.expert, "Replicas that share a set of experts, through all-to-alls");
+  command.add_option("--ranks-per-host", job.ranks_per_host, "Devices in each host");
+  command.add_flag("--pp-before-dp", job.pipeline_before_data,
+                   "Number the ranks by tp, pp, dp, not tp, dp, pp");
+  command.add_option("--schedule", options.schedule, "The pipeline's order")
+      ->check(CLI::IsMember({"1f1b", "gpipe"}));
+  command.add_flag("--coalesced", job.coalesced, "Batch sends and receives, as Megatron does");
+  command.add_flag("--overlap", job.overlap, "Reduce gradient buckets during the backward pass");
+  command.add_flag("--serving", job.serving, "Serve requests instead of training");
+  command.add_option("--layers", options.layers, "In each stage (default: 2, or 8 when serving)");
+  command.add_option("--microbatches", job.microbatches, "In each step");
+  command.add_option("--tokens", job.tokens, "In a microbatch, or at most in a prompt");
+  command.add_option("--noise", job.noise, "Scales all jitter and the differences between devices");
+  command.add_option("--seed", job.seed, "The same seed gives the same traces")
+      ->check(CLI::Range(int64_t{0}, INT64_MAX).description(""));
+  command
+      .add_option("--fault", options.faults,
+                  "Repeatable. KIND is compute, data, host, pause, network, flap, stage or imbalance.\n"
+                  "WHO is ranks (3,8-11), host=N, stage=N or replica=N. SIZE is the time added to a step\n"
+                  "(0.2 or 20%); for compute, to each kernel")
+      ->type_name("KIND:WHO:SIZE[:FIRST_STEP]")
+      ->default_str("")
+      ->allow_extra_args(false);
+}
+
+void add_simulated_recording(CLI::App& command, SimulateOptions& options) {
+  simulate::Recording& recording = options.job.recording;
+  command.option_defaults()->group("The recording")->always_capture_default();
+  command.add_option("--steps", options.steps, "In each capture (default: 8, or 48 when serving)");
+  command.add_option("--captures", recording.captures, "Successive captures, in iteration_N/ folders");
+  command.add_option("--format", options.format, "2023 has no arguments on collectives; 2026 adds Seq")
+      ->check(CLI::IsMember({"2023", "2024", "2026"}));
+  command.add_flag("--no-pg-config", recording.without_pg_config, "Leave the groups out of the header");
+  command.add_option("--clock-skew", recording.clock_skew_ms, "The most that a host's clock is off")
+      ->type_name("MS");
+  command.add_option("--clock-drift", recording.clock_drift_ppm, "The most that its rate is off")
+      ->type_name("PPM");
+  command.add_option("--stagger", recording.stagger, "Each rank starts recording up to this many steps late");
+  command.add_flag("--own-step-numbers", recording.own_step_numbers,
+                   "Each rank counts steps from its own start");
+  command.add_option("--missing", options.missing, "Ranks that leave no trace, as in 3,8-11")
+      ->type_name("RANKS");
+  command.add_option("--lost-kernels", recording.lost_kernel_share,
+                     "The share of kernels that go unrecorded");
+}
+
+void add_simulate(CLI::App& app, Action& chosen) {
+  const auto [command, options] = add_command(
+      app, chosen, run_simulate, "simulate", "Write the traces of a simulated job, with known faults",
+      "lockstep simulate --tp 4 --pp 2 --dp 4 --fault compute:5:20% --out job --truth truth.jsonl");
+  command.add_option("--out", options.out, "The run's folder, new or empty")->required()->type_name("DIR");
+  command.add_option("--truth", options.truth, "Append the faults to this JSON Lines file, outside DIR")
+      ->type_name("FILE");
+  command.add_flag("--plain", options.plain, "Do not gzip the traces");
+  command.add_option("--threads", options.threads, "Threads that write (default: one for each core)")
+      ->check(CLI::Range(1, kMaxThreads).description(""))
+      ->type_name("N");
+  add_simulated_job(command, options);
+  add_simulated_recording(command, options);
+}
+
 // Each file needs a few megabytes of buffers. By default glibc returns them to the kernel after every file,
 // and then faults them in again.
 void keep_freed_memory() {
@@ -94,6 +161,7 @@ Exit run(int argc, char** argv) {
     chosen = run_metrics;
   });
   add_forget(app, chosen);
+  add_simulate(app, chosen);
 
   try {
     app.parse(argc, argv);
