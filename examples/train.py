@@ -13,59 +13,77 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import flight_recorder
+import gpipe
 import torch
 import torch.distributed as dist
+from faults import Faults, add_fault_arguments, objection
+from layout import Layout
 from torch import nn
 from torch.profiler import profile, schedule
 from torch.utils.data import DataLoader, Dataset
 
 WIDTH = 128
-LAYERS = 3
-BATCH = 16
+LAYERS = 3  # in each stage
+ROWS = 16  # in each microbatch
 UNRECORDED_STEPS = 3
-# Several ranks share a laptop's cores. Sleeping stands in for an accelerator, which they would not share.
-LAYER_SECONDS = 0.012
 BATCH_SECONDS = 0.002
 
 
 @contextmanager
-def profiled(folder: Path, steps: int) -> Iterator[profile]:
-    """Records `steps` iterations, once the job has warmed up, into this rank's own file."""
-    folder.mkdir(parents=True, exist_ok=True)
-    trace = folder / f"rank{dist.get_rank()}.pt.trace.json.gz"
+def profiled(folder: Path, steps: int, captures: int = 1) -> Iterator[profile]:
+    """Records `steps` iterations, once the job has warmed up, into this rank's own file; and so `captures` times."""
+
+    def save(profiler: profile) -> None:
+        capture = folder / f"iteration_{profiler.step_num}" if captures > 1 else folder
+        capture.mkdir(parents=True, exist_ok=True)
+        profiler.export_chrome_trace(str(capture / f"rank{dist.get_rank()}.pt.trace.json.gz"))
+
     with profile(
-        schedule=schedule(wait=1, warmup=UNRECORDED_STEPS - 1, active=steps, repeat=1),
+        schedule=schedule(wait=1, warmup=UNRECORDED_STEPS - 1, active=steps, repeat=captures),
         record_shapes=True,  # gives the size of Gloo's collectives
-        on_trace_ready=lambda profiler: profiler.export_chrome_trace(str(trace)),
+        on_trace_ready=save,
     ) as profiler:
         yield profiler
 
 
 class RandomBatches(Dataset[torch.Tensor]):
-    def __init__(self, count: int, seconds_each: float) -> None:
+    """One batch a step, the same on all ranks of a replica."""
+
+    def __init__(self, count: int, microbatches: int, replica: int, faults: Faults) -> None:
         self.count = count
-        self.seconds_each = seconds_each
+        self.microbatches = microbatches
+        self.generator = torch.Generator().manual_seed(replica)
+        self.faults = faults
 
     def __len__(self) -> int:
         return self.count
 
-    def __getitem__(self, index: int) -> torch.Tensor:
-        time.sleep(self.seconds_each)
-        return torch.randn(BATCH, WIDTH)
+    def __getitem__(self, step: int) -> torch.Tensor:
+        time.sleep(BATCH_SECONDS + self.faults.loader_delay(step))
+        return torch.randn(self.microbatches * self.faults.rows(ROWS, step), WIDTH, generator=self.generator)
 
 
 class Layer(nn.Module):
-    """With a tensor group, each member holds a part of the layer, and their outputs are summed."""
+    """With a tensor group, each member holds a part of the layer, and their outputs are summed.
 
-    def __init__(self, seconds: float, tensor_group: dist.ProcessGroup | None) -> None:
+    Several ranks share a laptop's cores. Sleeping stands in for an accelerator, which they would not share.
+    """
+
+    def __init__(self, arguments: argparse.Namespace, tensor_group: dist.ProcessGroup | None, faults: Faults) -> None:
         super().__init__()
         self.linear = nn.Linear(WIDTH, WIDTH)
-        self.seconds = seconds
+        self.forward_seconds = arguments.forward_ms / 1000
+        self.backward_seconds = arguments.backward_ms / 1000
         self.tensor_group = tensor_group
+        self.faults = faults
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
         part = self.linear(inputs)
-        time.sleep(self.seconds)
+        work = len(inputs) / ROWS * self.faults.compute_factor()
+        time.sleep(work * self.forward_seconds)
+        if self.backward_seconds:
+            part.register_hook(lambda _: time.sleep(work * self.backward_seconds))
         if self.tensor_group is not None:
             total = part.detach().clone()
             dist.all_reduce(total, group=self.tensor_group)
@@ -73,72 +91,85 @@ class Layer(nn.Module):
         return torch.relu(part)
 
 
-def make_groups(tensor_size: int) -> tuple[dist.ProcessGroup | None, dist.ProcessGroup | None]:
-    """This rank's tensor group and data group; neither if the job is only data parallel."""
-    if tensor_size == 1:
-        return None, None
-    tensor_group, _ = dist.new_subgroups(tensor_size, group_desc="tp")
-    replicas = [list(range(first, dist.get_world_size(), tensor_size)) for first in range(tensor_size)]
-    data_group, _ = dist.new_subgroups_by_enumeration(replicas, group_desc="dp")
-    return tensor_group, data_group
-
-
-def write_card(folder: Path, tensor_size: int) -> None:
-    world_size = dist.get_world_size()
+def write_card(folder: Path, layout: Layout, microbatches: int) -> None:
     (folder / "workload_card.yaml").write_text(f"""\
 version: 1
 description: The example job, a small MLP on CPUs
 workload:
   model: {{phase: training, model_family: example-mlp, precision: fp32}}
-  data: {{batch_size: {BATCH * world_size // tensor_size}}}
+  data: {{batch_size: {ROWS * microbatches * layout.replicas}}}
   hardware:
-    xpu_spec: {{type: CPU, total_count: {world_size}}}
+    xpu_spec: {{type: CPU, total_count: {len(layout.ranks)}}}
 Model-executor:
   framework: {{name: pytorch}}
-  model_plan_parallelization: {{dp_replicate: {world_size // tensor_size}, tp: {tensor_size}}}
+  model_plan_parallelization: {{dp_replicate: {layout.replicas}, tp: {layout.tensor_size}, pp: {layout.stages}}}
   communication_library: {{name: Gloo}}
 """)
+
+
+def total_steps(arguments: argparse.Namespace) -> int:
+    return int(arguments.captures * (UNRECORDED_STEPS + arguments.steps))
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description="Trains a small model and records a trace for each rank.")
     parser.add_argument("--out", type=Path, required=True, help="the run's folder")
-    parser.add_argument("--steps", type=int, default=10, help="how many steps to record")
+    parser.add_argument("--steps", type=int, default=10, help="how many steps to record in a capture")
+    parser.add_argument("--captures", type=int, default=1, help="several go to iteration_N/ folders")
     parser.add_argument("--tp", type=int, default=1, help="ranks in a tensor-parallel group")
-    parser.add_argument("--slow-rank", type=int, help="the rank to slow down")
-    parser.add_argument("--slowdown", type=float, default=0.5, help="by what share of a step's layers")
-    parser.add_argument("--slow-in", choices=["compute", "data"], default="compute", help="where it loses the time")
-    return parser.parse_args()
+    parser.add_argument("--pp", type=int, default=1, help="pipeline stages")
+    parser.add_argument("--microbatches", type=int, help="in a step; 4 in a pipeline, otherwise 1")
+    parser.add_argument("--forward-ms", type=float, default=12, help="a layer's time for a microbatch")
+    parser.add_argument("--backward-ms", type=float, default=0, help="the same on the way back")
+    add_fault_arguments(parser)
+    arguments = parser.parse_args()
+
+    if arguments.microbatches is None:
+        arguments.microbatches = 4 if arguments.pp > 1 else 1
+    if min(arguments.steps, arguments.captures, arguments.tp, arguments.pp, arguments.microbatches) < 1:
+        parser.error("--steps, --captures, --tp, --pp and --microbatches must be at least 1")
+    world_size = int(os.environ.get("WORLD_SIZE", 1))
+    if world_size % (arguments.tp * arguments.pp):
+        parser.error(f"--tp times --pp must divide the number of ranks, {world_size}")
+    if reason := objection(arguments, world_size, total_steps(arguments)):
+        parser.error(reason)
+    return arguments
 
 
 def main() -> None:
     arguments = parse_arguments()
     if os.environ.get("MASTER_ADDR") == "127.0.0.1":
         os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")
+    flight_recorder.enable()
     dist.init_process_group("gloo")
     torch.set_num_threads(1)
-    torch.manual_seed(dist.get_rank() // arguments.tp)
 
-    delay = arguments.slowdown * LAYER_SECONDS if dist.get_rank() == arguments.slow_rank else 0.0
-    layer_seconds = LAYER_SECONDS + (delay if arguments.slow_in == "compute" else 0.0)
-    batch_seconds = BATCH_SECONDS + (delay * LAYERS if arguments.slow_in == "data" else 0.0)
+    layout = Layout(arguments.tp, arguments.pp)
+    torch.manual_seed(layout.rank)
+    arguments.out.mkdir(parents=True, exist_ok=True)
+    if layout.rank == 0:
+        write_card(arguments.out, layout, arguments.microbatches)
+    step_seconds = arguments.microbatches * LAYERS * (arguments.forward_ms + arguments.backward_ms) / 1000
+    faults = Faults(arguments, layout, step_seconds)
 
-    tensor_group, data_group = make_groups(arguments.tp)
-    layers = nn.Sequential(*(Layer(layer_seconds, tensor_group) for _ in range(LAYERS)))
-    model = nn.parallel.DistributedDataParallel(layers, process_group=data_group)
+    layers = nn.Sequential(*(Layer(arguments, layout.tensor_group, faults) for _ in range(faults.layers(LAYERS))))
+    model = nn.parallel.DistributedDataParallel(layers, process_group=layout.data_group)
     optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
-    batches = DataLoader(RandomBatches(UNRECORDED_STEPS + arguments.steps, batch_seconds), batch_size=None)
+    dataset = RandomBatches(total_steps(arguments), arguments.microbatches, layout.replica, faults)
 
-    with profiled(arguments.out, arguments.steps) as profiler:
-        for batch in batches:
+    with profiled(arguments.out, arguments.steps, arguments.captures) as profiler, faults.injected():
+        for step, batch in enumerate(DataLoader(dataset, batch_size=None)):
+            faults.begin_step(step)
             optimizer.zero_grad()
-            nn.functional.mse_loss(model(batch), batch).backward()
+            if arguments.pp == arguments.microbatches == 1:
+                nn.functional.mse_loss(model(batch), batch).backward()
+            else:
+                gpipe.forward_and_backward(model, batch, arguments.microbatches, layout)
             optimizer.step()
             profiler.step()
 
-    if dist.get_rank() == 0:
-        write_card(arguments.out, arguments.tp)
     dist.barrier()
+    faults.finish()
     dist.destroy_process_group()
 
 
