@@ -11,6 +11,7 @@ namespace {
 constexpr double kSizeTolerance = 0.01;
 constexpr int kMostTrials = 40;
 constexpr int kStepsPerPause = 4;
+constexpr double kTypicalHostSlack = 12;
 // A scalar's transfer is too brief for a link to drop in.
 constexpr int64_t kFewestFlapElements = 1024;
 
@@ -133,7 +134,9 @@ double solve(double guess, const auto& share_of_goal) {
 double strength_for(const Injection& injection, double size, const Layout& layout, const Conditions& healthy,
                     Nanos healthy_finish) {
   const Seconds goal = injection.healthy_step * size * injection.steps.count();
-  return solve(size, [&](double strength) {
+  // Launches run far ahead of the device, so a host must be several times slower before it shows.
+  const double guess = injection.kind == FaultKind::kHost ? kTypicalHostSlack : size;
+  return solve(guess, [&](double strength) {
     Conditions conditions = healthy;
     apply(injection, strength, conditions);
     return (mean_finish(execute(layout, conditions), injection.ranks) - healthy_finish) / goal;
