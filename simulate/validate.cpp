@@ -10,7 +10,7 @@
 namespace lockstep::simulate {
 namespace {
 
-// A layer's forward and backward pass take up to 8 kB, and sizing a fault holds two copies of a capture.
+// A layer's forward and backward pass take about 4.5 kB, and sizing a fault holds two copies of a capture.
 constexpr double kMostLayerPasses = 1e6;
 
 void require(bool holds, std::string_view message) {
