@@ -40,8 +40,8 @@ constexpr CollectiveKey kUnmatched{0};
 // The most ranks that a job may declare.
 constexpr int32_t kMaxRanks = 1 << 20;
 
-// A step, the same on every rank. Numbers start again when the profiler does, so `repeat` counts the
-// earlier steps that had this number.
+// A step, the same on every rank. Numbers start again when the profiler does, so `repeat` counts how
+// often they have.
 struct StepId {
   int32_t repeat = 0;
   int32_t number = -1;

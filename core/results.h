@@ -7,6 +7,7 @@
 #include "core/card.h"
 #include "core/communication.h"
 #include "core/error.h"
+#include "core/features.h"
 #include "core/units.h"
 
 // What the pipeline finds: the content of results.h5, from which every other output is made. Each field is
@@ -108,6 +109,8 @@ struct InputRow {
 struct RankRow {
   TraceRank rank;
   std::string host;
+  DeviceIndex device = kNoDevice;
+  int32_t stage = -1;    // of a pipeline
   Nanos clock_offset{};  // how far its clock is ahead, at its first call
   double clock_drift = 0;
   Nanos clock_error{};
@@ -119,8 +122,8 @@ struct RankRow {
   std::optional<double> anomaly;  // own work over that of its peers, minus one
 
   void serialize(auto& archive) {
-    archive(rank, host, clock_offset, clock_drift, clock_error, calls, matched_calls, wait, transfer, blame,
-            anomaly);
+    archive(rank, host, device, stage, clock_offset, clock_drift, clock_error, calls, matched_calls, wait,
+            transfer, blame, anomaly);
   }
 };
 
@@ -151,8 +154,10 @@ struct GroupRow {
   void serialize(auto& archive) { archive(key, group, inferred); }
 };
 
-enum class MatchBasis : uint8_t { kSequence, kOrderInStep, kOrderInCapture };
-constexpr auto spellings(MatchBasis) { return spelled("sequence", "order_in_step", "order_in_capture"); }
+enum class MatchBasis : uint8_t { kSequence, kOrderInStep, kOrderInCapture, kTime };
+constexpr auto spellings(MatchBasis) {
+  return spelled("sequence", "order_in_step", "order_in_capture", "time");
+}
 
 struct CollectiveRow {
   CollectiveKey key;
@@ -163,15 +168,16 @@ struct CollectiveRow {
   ByteCount size = kUnknownSize;
   int32_t ranks = 0;  // the members whose call was found
   TraceRank last_rank;
-  Nanos start{};  // of the first member
+  TraceRank late_end_rank = kNoRank;  // it ended well after the others, in an operation that ends together
+  Nanos start{};                      // of the first member
   Nanos start_spread{};
   Nanos end_spread{};
   Nanos transfer{};  // the members' median
   Nanos wait{};      // the members' sum
 
   void serialize(auto& archive) {
-    archive(key, group, step, op, basis, size, ranks, last_rank, start, start_spread, end_spread, transfer,
-            wait);
+    archive(key, group, step, op, basis, size, ranks, last_rank, late_end_rank, start, start_spread,
+            end_spread, transfer, wait);
   }
 };
 
@@ -180,15 +186,22 @@ struct Coverage {
   int64_t steps = 0;
   int64_t calls = 0;  // collective calls, summed over ranks
   int64_t matched_calls = 0;
+  int64_t unobserved_calls = 0;  // unmatched, and made while some rank was not recording
   int64_t point_to_point_calls = 0;
+  int64_t matched_point_to_point_calls = 0;
   int64_t collectives = 0;
+  int64_t uneven_collectives = 0;  // those with a `late_end_rank`
   Nanos clock_error{};
-  Nanos exposed_wait{};
+  Nanos exposed_wait{};  // the sum of the next four
+  Nanos rank_wait{};
+  Nanos transfer_wait{};
+  Nanos pipeline_wait{};
   Nanos unexplained_wait{};
 
   void serialize(auto& archive) {
-    archive(steps, calls, matched_calls, point_to_point_calls, collectives, clock_error, exposed_wait,
-            unexplained_wait);
+    archive(steps, calls, matched_calls, unobserved_calls, point_to_point_calls, matched_point_to_point_calls,
+            collectives, uneven_collectives, clock_error, exposed_wait, rank_wait, transfer_wait,
+            pipeline_wait, unexplained_wait);
   }
 };
 
@@ -211,14 +224,15 @@ struct RunResult {
   std::vector<InputRow> inputs;
   std::vector<RankRow> ranks;
   std::vector<RankMetric> rank_metrics;
+  std::vector<RankFeatures> features;
   std::vector<StepRow> steps;
   std::vector<GroupRow> groups;
   std::vector<CollectiveRow> collectives;
 
   void serialize(auto& archive) {
     archive(name, location, status, verdict, verdict_reason, ranks_read, world_size, device, job_id,
-            captured_at, coverage, card, metrics, findings, problems, inputs, ranks, rank_metrics, steps,
-            groups, collectives);
+            captured_at, coverage, card, metrics, findings, problems, inputs, ranks, rank_metrics, features,
+            steps, groups, collectives);
   }
 };
 

@@ -24,6 +24,13 @@ double median(std::vector<double> values) {
   return (*std::max_element(values.begin(), upper) + *upper) / 2;
 }
 
+double quantile(std::vector<double> values, double fraction) {
+  const auto chosen =
+      values.begin() + static_cast<ptrdiff_t>(fraction * static_cast<double>(values.size() - 1));
+  std::ranges::nth_element(values, chosen);
+  return *chosen;
+}
+
 double robust_sigma(std::vector<double> values) {
   const double centre = median(values);
   for (double& value : values) value = std::abs(value - centre);

@@ -12,6 +12,9 @@ namespace lockstep {
 // Of at least one value.
 double median(std::vector<double> values);
 
+// Of at least one value: the one at this fraction of the way from the least to the greatest, rounding down.
+double quantile(std::vector<double> values, double fraction);
+
 // The median absolute deviation, scaled to estimate the standard deviation of normal data.
 double robust_sigma(std::vector<double> values);
 

@@ -27,9 +27,15 @@ Json coverage_of(const Coverage& coverage) {
           {"collectives", coverage.collectives},
           {"calls", coverage.calls},
           {"matched_calls", coverage.matched_calls},
+          {"unobserved_calls", coverage.unobserved_calls},
           {"point_to_point_calls", coverage.point_to_point_calls},
+          {"matched_point_to_point_calls", coverage.matched_point_to_point_calls},
+          {"uneven_collectives", coverage.uneven_collectives},
           {"clock_error_seconds", seconds(coverage.clock_error)},
           {"exposed_wait_seconds", seconds(coverage.exposed_wait)},
+          {"rank_wait_seconds", seconds(coverage.rank_wait)},
+          {"transfer_wait_seconds", seconds(coverage.transfer_wait)},
+          {"pipeline_wait_seconds", seconds(coverage.pipeline_wait)},
           {"unexplained_wait_seconds", seconds(coverage.unexplained_wait)}};
 }
 

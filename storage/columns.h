@@ -5,10 +5,15 @@
 // The layout of results: a table is a group with a dataset for each column, and a unit as its attribute.
 namespace lockstep::storage {
 
-// The name of a column that earlier releases did not write. In their files, its field keeps its default.
+// The name of a column or table that earlier releases did not write. In their files, it keeps its default.
 struct Added : std::string {
   explicit Added(const char* name) : std::string(name) {}
 };
+
+template <class Name>
+bool is_absent(const Node& parent, const Name& name) {
+  return std::is_same_v<Name, Added> && !parent.has(name);
+}
 
 template <class Field>
 constexpr std::string_view unit_of() {
@@ -53,13 +58,13 @@ template <class Row>
 std::vector<Row> read_columns(const Node& table, auto schema) {
   std::vector<Row> rows;
   bool first = true;
-  const auto column = [&]<class Name>(const Name& name, auto... members) {
-    if (std::is_same_v<Name, Added> && !table.has(name)) return;
+  const auto column = [&](const auto& name, auto... members) {
+    if (is_absent(table, name)) return;
     using Codec = Cell<FieldOf<Row, decltype(members)...>>;
     auto values = read_column<typename Codec::Stored>(table, name);
     if (std::exchange(first, false)) rows.resize(values.size());
     if (values.size() != rows.size())
-      throw StorageError(fmt::format("column '{}' has the wrong length", name));
+      throw StorageError(fmt::format("column '{}' has the wrong length", std::string(name)));
     for (size_t i = 0; i < rows.size(); ++i)
       field_of(rows[i], members...) = Codec::from_stored(std::move(values[i]));
   };

@@ -24,6 +24,13 @@ constexpr auto kRunSchema = [](auto& column) {
   column("clock_error", &RunResult::coverage, &Coverage::clock_error);
   column("exposed_wait", &RunResult::coverage, &Coverage::exposed_wait);
   column("unexplained_wait", &RunResult::coverage, &Coverage::unexplained_wait);
+  column(Added("unobserved_calls"), &RunResult::coverage, &Coverage::unobserved_calls);
+  column(Added("matched_point_to_point_calls"), &RunResult::coverage,
+         &Coverage::matched_point_to_point_calls);
+  column(Added("uneven_collectives"), &RunResult::coverage, &Coverage::uneven_collectives);
+  column(Added("rank_wait"), &RunResult::coverage, &Coverage::rank_wait);
+  column(Added("transfer_wait"), &RunResult::coverage, &Coverage::transfer_wait);
+  column(Added("pipeline_wait"), &RunResult::coverage, &Coverage::pipeline_wait);
 };
 
 constexpr auto kMetricInfoSchema = [](auto& column) {
@@ -83,6 +90,8 @@ void for_each_table(auto table) {
   table("ranks", &RunResult::ranks, [](auto& column) {
     column("rank", &RankRow::rank);
     column("host", &RankRow::host);
+    column(Added("device"), &RankRow::device);
+    column(Added("stage"), &RankRow::stage);
     column("clock_offset", &RankRow::clock_offset);
     column("clock_drift", &RankRow::clock_drift);
     column("clock_error", &RankRow::clock_error);
@@ -92,6 +101,10 @@ void for_each_table(auto table) {
     column("transfer", &RankRow::transfer);
     column("blame", &RankRow::blame);
     column("anomaly", &RankRow::anomaly);
+  });
+  table(Added("features"), &RunResult::features, [](auto& column) {
+    column("rank", &RankFeatures::rank);
+    for (const Feature& feature : kFeatures) column(feature.name, feature.value);
   });
   table("steps", &RunResult::steps, [](auto& column) {
     column("rank", &StepRow::rank);
@@ -125,6 +138,7 @@ void for_each_table(auto table) {
     column("size", &CollectiveRow::size);
     column("ranks", &CollectiveRow::ranks);
     column("last_rank", &CollectiveRow::last_rank);
+    column(Added("late_end_rank"), &CollectiveRow::late_end_rank);
     column("start", &CollectiveRow::start);
     column("start_spread", &CollectiveRow::start_spread);
     column("end_spread", &CollectiveRow::end_spread);
@@ -167,13 +181,14 @@ Results read_tables(const Node& root) {
   Results results{.metric_info = read_columns<MetricInfo>(root.group("metric_info"), kMetricInfoSchema),
                   .runs = read_columns<RunResult>(root.group("runs"), kRunSchema)};
 
-  for_each_table([&](const std::string& name, auto member, auto schema) {
+  for_each_table([&](const auto& name, auto member, auto schema) {
+    if (is_absent(root, name)) return;
     const Node table = root.group(name);
     auto rows = read_columns<RowOf<decltype(member)>>(table, schema);
     const auto run_of_row = read_column<int32_t>(table, "run");
     for (size_t row = 0; row < rows.size(); ++row) {
       if (row >= run_of_row.size() || static_cast<size_t>(run_of_row[row]) >= results.runs.size()) {
-        throw StorageError(fmt::format("table '{}' refers to a run that does not exist", name));
+        throw StorageError(fmt::format("table '{}' refers to a run that does not exist", std::string(name)));
       }
       rows_of(results.runs[run_of_row[row]].*member).push_back(std::move(rows[row]));
     }

@@ -4,6 +4,9 @@
 #include "core/messages.h"
 #include "core/threads.h"
 #include "stages/align/grouping.h"
+#include "stages/align/peers.h"
+#include "stages/align/rematch.h"
+#include "stages/align/windows.h"
 
 namespace lockstep::align {
 namespace {
@@ -38,14 +41,21 @@ std::vector<CollectiveRow> keep_most_waited(std::vector<CollectiveRow> rows) {
 }
 
 // Calls in a group of one have nobody to be matched with, and do not count.
-Coverage count_calls(std::span<const Timeline> timelines, const Grouping& grouping) {
+Coverage count_calls(std::span<const Timeline> timelines, const Grouping& grouping,
+                     const Alignment& alignment) {
   Coverage counts;
   for (size_t t = 0; t < timelines.size(); ++t) {
     for (size_t i = 0; i < timelines[t].calls.size(); ++i) {
       const timeline::Call& call = timelines[t].calls[i];
       const GroupKey group = grouping.of_calls[t][i];
       if (!call.timed || (group != kNoGroup && grouping.groups.at(group).group.size == 1)) continue;
-      ++(is_point_to_point(call.op) ? counts.point_to_point_calls : counts.calls);
+      const bool is_message = is_point_to_point(call.op);
+      ++(is_message ? counts.point_to_point_calls : counts.calls);
+      if (alignment.timings[t][i].matched()) {
+        ++(is_message ? counts.matched_point_to_point_calls : counts.matched_calls);
+      } else if (!is_message && !call.observed) {
+        ++counts.unobserved_calls;
+      }
     }
   }
   return counts;
@@ -54,17 +64,19 @@ Coverage count_calls(std::span<const Timeline> timelines, const Grouping& groupi
 void summarize(Exchange& exchange, const Grouping& grouping, const Coverage& counts,
                std::vector<CollectiveRow> rows, Alignment& alignment) {
   for (const Coverage& part : gather(exchange, std::vector{counts})) {
-    alignment.coverage.calls += part.calls;
-    alignment.coverage.matched_calls += part.matched_calls;
-    alignment.coverage.point_to_point_calls += part.point_to_point_calls;
-    alignment.coverage.collectives += part.collectives;
+    for (const auto count : {&Coverage::calls, &Coverage::matched_calls, &Coverage::unobserved_calls,
+                             &Coverage::point_to_point_calls, &Coverage::matched_point_to_point_calls,
+                             &Coverage::collectives, &Coverage::uneven_collectives}) {
+      alignment.coverage.*count += part.*count;
+    }
   }
   alignment.coverage.clock_error = alignment.clocks.largest_error();
 
   const auto row_of = [](const auto& entry) { return entry.second; };
   std::map<GroupKey, GroupRow> groups;
   for (const GroupRow& row : gather(exchange, project(grouping.groups, row_of))) keep_group(groups, row);
-  alignment.groups = project(groups, row_of);
+  for (const auto& [key, row] : groups)
+    (row.inferred && row.group.name == kPairName ? alignment.pairs : alignment.groups).push_back(row);
 
   alignment.collectives = keep_most_waited(gather(exchange, keep_most_waited(std::move(rows))));
   std::ranges::sort(alignment.collectives, {}, [](const CollectiveRow& row) {
@@ -74,10 +86,11 @@ void summarize(Exchange& exchange, const Grouping& grouping, const Coverage& cou
 
 }  // namespace
 
-Alignment align(const Team& team, const Roster& roster, std::span<const Timeline> timelines) {
+Alignment align(const Team& team, const Roster& roster, std::span<Timeline> timelines) {
   Exchange& exchange = team.exchange;
+  resolve_peers(exchange, roster, timelines);
+  reconcile_windows(team, roster, timelines);
   const Grouping grouping = group_calls(team, roster, timelines);
-  Coverage counts = count_calls(timelines, grouping);
 
   Alignment alignment;
   std::vector<Reply> replies;
@@ -86,20 +99,16 @@ Alignment align(const Team& team, const Roster& roster, std::span<const Timeline
     std::vector<CallRecord> records =
         route(exchange, name_all_calls(team, timelines, grouping),
               [&](const CallRecord& record) { return owner_of(record.key.value, exchange); });
-    const std::vector<std::span<const CallRecord>> collectives = match(records);
-    alignment.clocks = solve_clocks(exchange, roster, collectives);
-
-    for (const std::span<const CallRecord> members : collectives) {
-      const std::optional<SplitCollective> split = split_collective(members, alignment.clocks);
-      if (!split) continue;
-      rows.push_back(split->row);
-      for (size_t i = 0; i < members.size(); ++i) {
-        replies.push_back({split->timings[i], members[i].rank, members[i].home, members[i].call});
-      }
-    }
+    Matches matches = match(records);
+    alignment.clocks = solve_clocks(exchange, roster, matches.collectives);
+    split_all(exchange, std::move(matches), alignment.clocks,
+              [&](Members members, const SplitCollective& split) {
+                if (split.row.op != Op::kSendRecv) rows.push_back(split.row);
+                for (size_t i = 0; i < members.size(); ++i) {
+                  replies.push_back({split.timings[i], members[i].rank, members[i].home, members[i].call});
+                }
+              });
   }
-  counts.matched_calls = std::ssize(replies);
-  counts.collectives = std::ssize(rows);
 
   for (const Timeline& timeline : timelines) alignment.timings.emplace_back(timeline.calls.size());
   for (const Reply& reply :
@@ -109,6 +118,10 @@ Alignment align(const Team& team, const Roster& roster, std::span<const Timeline
     alignment.timings[position][reply.call] = reply.timing;
   }
 
+  Coverage counts = count_calls(timelines, grouping, alignment);
+  counts.collectives = std::ssize(rows);
+  counts.uneven_collectives =
+      counts.collectives - std::ranges::count(rows, kNoRank, &CollectiveRow::late_end_rank);
   summarize(exchange, grouping, counts, std::move(rows), alignment);
   return alignment;
 }

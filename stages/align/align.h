@@ -22,12 +22,13 @@ struct Alignment {
   // On the root only.
   Coverage coverage;                       // the counts of calls and collectives, and the clock error
   std::vector<GroupRow> groups;            // in order of key
+  std::vector<GroupRow> pairs;             // the same, of the ranks that exchange messages
   std::vector<CollectiveRow> collectives;  // in order of time
 };
 
 // Collective. Each process passes the timelines that it holds, in order of rank. A call's record goes to the
 // process that owns its collective, and its wait comes back, so no process sees more than its share of the
-// run.
-Alignment align(const Team& team, const Roster& roster, std::span<const timeline::Timeline> timelines);
+// run. The timelines' steps may be numbered anew, and their peers become ranks of the whole job.
+Alignment align(const Team& team, const Roster& roster, std::span<timeline::Timeline> timelines);
 
 }  // namespace lockstep::align

@@ -19,8 +19,12 @@ struct EdgeId {
   auto operator<=>(const EdgeId&) const = default;
 };
 
+// Who the sighting's first rank was.
+enum class Part : uint8_t { kMember, kSender, kReceiver };
+
 struct EdgeSighting {
   EdgeId edge;
+  Part part = Part::kMember;
   CollectiveKey key;
   Sighting sighting;
 };
@@ -44,15 +48,27 @@ void add_sightings(std::span<const CallRecord> members, const Roster& roster,
       if (!is_first) anchor = entry->second;
     }
     if (anchor == &member) continue;
-    sightings.push_back({{clock_of(*anchor), clock_of(member)}, member.key, {anchor->span, member.span}});
+    sightings.push_back(
+        {{clock_of(*anchor), clock_of(member)}, Part::kMember, member.key, {anchor->span, member.span}});
   }
 }
 
-// Keeps the lowest keys of each edge: a random sample, and the same one however the sightings are spread.
+void add_message(Members ends, std::vector<EdgeSighting>& sightings) {
+  const EdgeId edge{clock_of(ends[0]), clock_of(ends[1])};
+  const Sighting sighting{ends[0].span, ends[1].span};
+  // A kernel that both sends and receives is evidence of both directions.
+  if (!ends[1].sends) sightings.push_back({edge, Part::kSender, ends[0].key, sighting});
+  if (!ends[0].sends) sightings.push_back({edge, Part::kReceiver, ends[0].key, sighting});
+}
+
+// Keeps the lowest keys of each edge and part: a random sample, and the same one however the sightings are
+// spread.
 std::vector<EdgeSighting> sample(std::vector<EdgeSighting> sightings) {
-  std::ranges::sort(sightings, {}, [](const EdgeSighting& seen) { return std::pair(seen.edge, seen.key); });
+  std::ranges::sort(sightings, {},
+                    [](const EdgeSighting& seen) { return std::tuple(seen.edge, seen.part, seen.key); });
   std::vector<EdgeSighting> kept;
-  for (const auto edge : chunks_by(sightings, &EdgeSighting::edge)) {
+  for (const auto edge :
+       chunks_by(sightings, [](const EdgeSighting& seen) { return std::pair(seen.edge, seen.part); })) {
     std::ranges::copy(edge.first(std::min(edge.size(), kSightingsPerEdge)), std::back_inserter(kept));
   }
   return kept;
@@ -69,14 +85,19 @@ bool shows_no_offset(const PairFit& fit, Nanos offset, bool same_host) {
 
 Edge fit_edge(std::span<const EdgeSighting> seen, const Roster& roster) {
   const EdgeId id = seen.front().edge;
-  const PairFit fit = fit_pair(project(seen, &EdgeSighting::sighting));
+  std::map<Part, std::vector<Sighting>> by_part;
+  for (const EdgeSighting& one : seen) by_part[one.part].push_back(one.sighting);
+  const bool from_messages = !by_part.contains(Part::kMember);
+  const PairFit fit = from_messages ? fit_messages(by_part[Part::kSender], by_part[Part::kReceiver])
+                                    : fit_pair(by_part[Part::kMember]);
   const std::string_view host = roster.host_of(id.first.rank);
   const bool same_host = !host.empty() && host == roster.host_of(id.second.rank);
 
   Edge edge{.id = id, .line = fit.line, .error = std::max(kEndResolution, fit.scatter)};
   edge.doubt = edge.error + (abs(fit.highest - fit.lowest) / 2);
+  if (from_messages) edge.doubt += 1min;
   if (!fit.is_causal()) {
-    edge.error = edge.doubt;
+    edge.error += abs(fit.highest - fit.lowest) / 2;
     edge.doubt += 1h;  // a last resort
   } else if (shows_no_offset(fit, fit.line.at(seen.front().sighting.first.end), same_host)) {
     edge.line = {};
@@ -143,11 +164,11 @@ Nanos Clocks::largest_error() const {
   return clocks_.empty() ? 0ns : std::ranges::max(clocks_, {}, &Clock::error).error;
 }
 
-Clocks solve_clocks(Exchange& exchange, const Roster& roster,
-                    std::span<const std::span<const CallRecord>> collectives) {
+Clocks solve_clocks(Exchange& exchange, const Roster& roster, std::span<const Members> collectives) {
   std::vector<EdgeSighting> sightings;
   for (const auto members : collectives) {
     if (synchronizes(members.front().op)) add_sightings(members, roster, sightings);
+    if (members.front().op == Op::kSendRecv) add_message(members, sightings);
   }
   sightings = sample(route(exchange, sample(std::move(sightings)), [&](const EdgeSighting& seen) {
     return owner_of(hash_combine(0, seen.edge.second.rank.value), exchange);

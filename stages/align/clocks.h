@@ -14,7 +14,8 @@
 // In each synchronizing collective, a member is compared with the first member on its host, and that one
 // with the first of all. Each such pair of ranks is an edge of a graph with about as many edges as ranks.
 // A rank's offset is the sum along its most certain path to the lowest rank. An edge counts as zero unless
-// the evidence shows otherwise, so clocks that are right are left alone.
+// the evidence shows otherwise, so clocks that are right are left alone. Pipeline stages may share no
+// collective; their messages then make edges, which are used only where there is no other path.
 namespace lockstep::align {
 
 // Clocks get adjusted between captures, so each capture of a rank has its own.
@@ -50,7 +51,6 @@ class Clocks {
 };
 
 // Collective; every process passes the collectives that it owns, and gets all clocks.
-Clocks solve_clocks(Exchange& exchange, const Roster& roster,
-                    std::span<const std::span<const CallRecord>> collectives);
+Clocks solve_clocks(Exchange& exchange, const Roster& roster, std::span<const Members> collectives);
 
 }  // namespace lockstep::align

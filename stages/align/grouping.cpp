@@ -132,6 +132,24 @@ void group_lost_calls(const Timeline& timeline, std::span<GroupKey> groups) {
   }
 }
 
+// A message is a collective of two, whatever group carries it.
+void group_messages(const Timeline& timeline, std::span<GroupKey> of_calls,
+                    std::map<GroupKey, GroupRow>& groups) {
+  std::map<TraceRank, GroupKey> by_peer{{kNoRank, kNoGroup}};
+  for (size_t i = 0; i < of_calls.size(); ++i) {
+    const Call& call = timeline.calls[i];
+    if (!is_point_to_point(call.op)) continue;
+    const auto [entry, is_new] = by_peer.try_emplace(call.peer);
+    if (is_new) {
+      const Group pair{
+          .name = std::string(kPairName), .members = RankSet({timeline.rank, call.peer}), .size = 2};
+      entry->second = pair.key();
+      keep_group(groups, {pair.key(), pair, true});
+    }
+    of_calls[i] = entry->second;
+  }
+}
+
 }  // namespace
 
 Grouping group_calls(const Team& team, const Roster& roster, std::span<const Timeline> timelines) {
@@ -156,6 +174,8 @@ Grouping group_calls(const Team& team, const Roster& roster, std::span<const Tim
     group_lost_calls(timelines[t], grouping.of_calls[t]);
   }
   grouping.groups = std::move(split.groups);
+  for (size_t t = 0; t < timelines.size(); ++t)
+    group_messages(timelines[t], grouping.of_calls[t], grouping.groups);
   drop_unused_groups(grouping);
   return grouping;
 }

@@ -11,6 +11,9 @@
 
 namespace lockstep::align {
 
+// The name of the groups that stand for two ranks that exchange messages.
+constexpr std::string_view kPairName = "send/recv";
+
 struct Grouping {
   std::vector<std::vector<GroupKey>> of_calls;  // by timeline and call; kNoGroup where none was found
   std::map<GroupKey, GroupRow> groups;          // those that these calls use

@@ -26,11 +26,13 @@ std::vector<CallRecord> name_calls(const timeline::Timeline& timeline, std::span
   std::vector<CallRecord> records;
   for (size_t i = 0; i < timeline.calls.size(); ++i) {
     const timeline::Call& call = timeline.calls[i];
-    if (groups[i] == kNoGroup || is_point_to_point(call.op)) continue;
+    if (groups[i] == kNoGroup) continue;
+    const bool is_message = is_point_to_point(call.op);
 
     uint64_t key = hash_combine(places[i].series, places[i].index);
     MatchBasis basis = call.step.valid() ? MatchBasis::kOrderInStep : MatchBasis::kOrderInCapture;
-    if (call.sequence >= 0) {
+    // The two ends of a message number it differently, each counting all of its peers together.
+    if (call.sequence >= 0 && !is_message) {
       const uint64_t numbered = hash_combine(groups[i].value, call.sequence);
       key = hash_combine(numbered, sequence_uses[numbered]++);
       basis = MatchBasis::kSequence;
@@ -45,27 +47,34 @@ std::vector<CallRecord> name_calls(const timeline::Timeline& timeline, std::span
                        .capture = call.capture,
                        .home = home,
                        .call = static_cast<uint32_t>(i),
-                       .series_index = places[i].index,
+                       .series_index = call.step.valid() ? places[i].index : kNoSlot,
                        .series_length = places[i].length,
                        .group_size = group_sizes.at(groups[i]),
-                       .op = call.op,
-                       .basis = basis});
+                       .op = is_message ? Op::kSendRecv : call.op,
+                       .basis = basis,
+                       .sends = call.op == Op::kSend,
+                       .upwards = call.upwards,
+                       .alone = call.alone});
   }
   return records;
 }
 
-std::vector<std::span<const CallRecord>> match(std::vector<CallRecord>& records) {
+Matches match(std::vector<CallRecord>& records) {
   std::ranges::sort(records, {}, [](const CallRecord& record) { return std::pair(record.key, record.rank); });
 
-  std::vector<std::span<const CallRecord>> collectives;
+  Matches matches;
   for (const std::span<CallRecord> named_alike : chunks_by(records, &CallRecord::key)) {
     const auto claim = most_common(project(named_alike, claim_of));
-    const auto dissenters = std::ranges::remove_if(
-        named_alike, [&](const CallRecord& record) { return claim_of(record) != claim; });
-    const size_t members = named_alike.size() - dissenters.size();
-    if (members >= 2) collectives.emplace_back(named_alike.first(members));
+    const auto dissents = [&](const CallRecord& record) { return claim_of(record) != claim; };
+    std::ranges::copy_if(named_alike, std::back_inserter(matches.disputed), dissents);
+    const size_t members = named_alike.size() - std::ranges::remove_if(named_alike, dissents).size();
+    if (members >= 2) {
+      matches.collectives.emplace_back(named_alike.first(members));
+    } else {
+      matches.alone.push_back(named_alike.front());
+    }
   }
-  return collectives;
+  return matches;
 }
 
 }  // namespace lockstep::align

@@ -65,4 +65,37 @@ PairFit fit_pair(std::vector<Sighting> sightings) {
   return fit;
 }
 
+PairFit fit_messages(std::vector<Sighting> sent, std::vector<Sighting> received) {
+  std::ranges::sort(sent);
+  std::ranges::sort(received);
+  PairFit fit;
+  fit.line.drift = significant_drift(sent.size() >= received.size() ? sent : received);
+
+  // The ends are closest where the receiver was already waiting.
+  constexpr double kPromptShare = 0.2;
+  const auto ends_apart = [&](std::span<const Sighting> messages, double fraction) {
+    return quantile(end_differences(messages, fit.line.drift), fraction);
+  };
+  const double at_most =
+      sent.empty() ? ends_apart(received, 1 - kPromptShare) : ends_apart(sent, kPromptShare);
+  const double at_least = received.empty() ? at_most : ends_apart(received, 1 - kPromptShare);
+  fit.line.offset_ns = (at_most + at_least) / 2;
+  fit.scatter = round_nanos(std::abs(at_most - at_least) / 2);
+
+  // No receive ends before its send starts.
+  const auto slack = [&](std::span<const Sighting> messages, bool first_sends) {
+    return round_nanos(quantile(project(messages,
+                                        [&](const Sighting& seen) {
+                                          const Interval second =
+                                              seen.second.shifted(-fit.line.at(seen.first.end));
+                                          return as_double(first_sends ? second.end - seen.first.begin
+                                                                       : seen.first.end - second.begin);
+                                        }),
+                                1.0 / kSightingsPerOutlier));
+  };
+  fit.highest = sent.empty() ? abs(slack(received, false)) : slack(sent, true);
+  fit.lowest = received.empty() ? -abs(fit.highest) : -slack(received, false);
+  return fit;
+}
+
 }  // namespace lockstep::align

@@ -48,4 +48,9 @@ struct PairFit {
 // Of at least one sighting, in any order.
 PairFit fit_pair(std::vector<Sighting> sightings);
 
+// The same from messages that the first rank has sent and received, of which there is at least one. A receive
+// can end long after its send, though not much before it, so each direction bounds the offset from one side.
+// `scatter` is half of the distance between those bounds.
+PairFit fit_messages(std::vector<Sighting> sent, std::vector<Sighting> received);
+
 }  // namespace lockstep::align

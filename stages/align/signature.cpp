@@ -52,7 +52,7 @@ Signature make_signature(const timeline::Timeline& timeline, std::span<const Pla
     for (const size_t i : calls) {
       const timeline::Call& call = timeline.calls[i];
       if (call.capture != first.capture || (!involves_all(call.op) && call.op != Op::kOther)) continue;
-      if (call.step.valid() || timeline.steps.empty()) {
+      if (call.observed && (call.step.valid() || timeline.steps.empty())) {
         samples.emplace_back(hash_combine(places[i].series, places[i].index, places[i].length), call.span);
       }
     }

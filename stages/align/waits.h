@@ -13,12 +13,13 @@ namespace lockstep::align {
 struct CallTiming {
   CollectiveKey key = kUnmatched;
   GroupKey group;
-  Nanos all_arrived{};    // the last member's start, on the common clock
-  Nanos lead{};           // how long before that this member started
-  Nanos wait{};           // the first part of the call; the rest is transfer
-  StepId step;            // the same for all members
-  int32_t slot = 0;       // its place in its series
-  bool complete = false;  // if members are missing, some of the transfer may be waiting for them
+  Nanos all_arrived{};  // the last member's start, on the common clock
+  Nanos lead{};         // how long before that this member started
+  Nanos wait{};         // the first part of the call; the rest is transfer
+  StepId step;          // the same for all members
+  int32_t slot = 0;     // its place in its series
+  bool complete =
+      false;  // otherwise some of the transfer may be waiting for ranks that are not among the members
 
   [[nodiscard]] bool matched() const { return key != kUnmatched; }
 };
@@ -30,6 +31,6 @@ struct SplitCollective {
 
 // Splits each member's call into waiting for the others and transfer. Nothing if the calls were matched by
 // order and one ended before another began, which shows that they are not one collective.
-std::optional<SplitCollective> split_collective(std::span<const CallRecord> members, const Clocks& clocks);
+std::optional<SplitCollective> split_collective(Members members, const Clocks& clocks);
 
 }  // namespace lockstep::align

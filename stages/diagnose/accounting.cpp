@@ -10,8 +10,11 @@ Accounts::Accounts(const timeline::Timeline& timeline, std::span<const align::Ca
   std::vector<size_t> by_end;
   for (size_t i = 0; i < timeline.calls.size(); ++i) {
     if (timeline.calls[i].timed) by_end.push_back(i);
+    if (timings[i].matched() && timings[i].step.valid()) calls_by_step_[timings[i].step].push_back(i);
   }
-  std::ranges::stable_sort(by_end, {}, [&](size_t i) { return timeline.calls[i].span.end; });
+  // A batch is held by the peer that came last.
+  std::ranges::stable_sort(by_end, {},
+                           [&](size_t i) { return std::pair(timeline.calls[i].span.end, -timings[i].wait); });
 
   // Where calls overlap, the rank is held by the one that ends first.
   std::vector<Interval> spans;
@@ -26,6 +29,7 @@ Accounts::Accounts(const timeline::Timeline& timeline, std::span<const align::Ca
     if (timings[i].matched()) waits.push_back({claim.begin, released});
     if (timings[i].complete) transfers.push_back({released, claim.end});
   }
+  std::ranges::copy(timeline.unseen.parts(), std::back_inserter(spans));
   blocked_ = IntervalSet(std::move(spans)).without(timeline.busy);
   waiting_ = IntervalSet(std::move(waits)).without(timeline.busy);
   transferring_ = IntervalSet(std::move(transfers)).without(timeline.busy);
@@ -71,16 +75,11 @@ Visit Accounts::visit(size_t call) const {
 }
 
 std::vector<Visit> Accounts::visits(StepId first, StepId last) const {
-  std::map<StepId, std::vector<size_t>> calls_by_step;
-  for (size_t i = 0; i < timings_.size(); ++i) {
-    if (timings_[i].matched() && timings_[i].step.valid()) calls_by_step[timings_[i].step].push_back(i);
-  }
-
   std::vector<Visit> visits;
-  for (auto step = calls_by_step.lower_bound(first); step != calls_by_step.upper_bound(last); ++step) {
+  for (auto step = calls_by_step_.lower_bound(first); step != calls_by_step_.upper_bound(last); ++step) {
     // A delay at the start of a step often began in the step before.
     std::vector<size_t> calls = step->second;
-    if (step != calls_by_step.begin()) {
+    if (step != calls_by_step_.begin()) {
       const std::vector<size_t>& before = std::prev(step)->second;
       if (timeline_.calls[before.front()].capture == timeline_.calls[calls.front()].capture) {
         calls.insert(calls.begin(), before.begin(), before.end());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <span>
 #include <vector>
 
@@ -56,6 +57,7 @@ class Accounts {
 
   const timeline::Timeline& timeline_;
   std::span<const align::CallTiming> timings_;
+  std::map<StepId, std::vector<size_t>> calls_by_step_;  // the matched ones
   std::vector<Interval> claims_;  // for each call, the part in which it is the next to end
   IntervalSet blocked_;           // all exposed communication, matched or not
   IntervalSet waiting_;

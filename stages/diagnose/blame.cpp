@@ -26,6 +26,13 @@ struct Debt {
 enum Part : uint8_t { kCompute, kLoading, kIdle, kWait, kTransfer, kRest, kParts };
 using Stretch = std::array<double, kParts>;
 
+// A small send can be over before its receive has begun.
+bool is_held_to_the_end(const Visit& visit) {
+  const bool saw_all_arrive =
+      is_point_to_point(visit.op) ? visit.timing.wait == visit.timing.lead : involves_all(visit.op);
+  return visit.blocking && saw_all_arrive;
+}
+
 class Tracer {
  public:
   explicit Tracer(std::span<Visit> visits) : visits_(visits), states_(visits.size()) {
@@ -52,6 +59,7 @@ class Tracer {
     for (const std::span<size_t> members : std::views::reverse(collectives_)) settle(members);
     for (const std::span<size_t> members : collectives_) tally_transfer(members);
 
+    for (const auto& [kind, transfers] : transfers_) blame_.transfers[kind].add_step(transfers);
     blame_.unexplained = round_nanos(unexplained_);
     for (const auto& [rank, debt] : charged_) {
       blame_.ranks[rank].direct = round_nanos(debt.direct);
@@ -76,17 +84,20 @@ class Tracer {
     std::map<std::pair<GroupKey, TraceRank>, size_t> last_meeting;
     for (const std::span<size_t> members : collectives_) {
       const Visit& first = visits_[members.front()];
-      const bool meets = involves_all(first.op) &&
-                         std::ranges::all_of(members, [&](size_t i) { return visits_[i].blocking; });
-      const auto previous = [&](size_t i) {
-        return last_meeting.find({first.timing.group, visits_[i].rank});
+      const bool meets =
+          std::ranges::all_of(members, [&](size_t i) { return is_held_to_the_end(visits_[i]); });
+      const auto previous = [&](size_t i) -> std::optional<size_t> {
+        const auto found = last_meeting.find({first.timing.group, visits_[i].rank});
+        if (found == last_meeting.end()) return std::nullopt;
+        // The send and the receive of one batch follow the same meeting.
+        if (visits_[found->second].span == visits_[i].span) return states_[found->second].since;
+        return visits_[found->second].span.end <= visits_[i].span.begin ? std::optional(found->second)
+                                                                        : std::nullopt;
       };
-      const bool all_have_met = std::ranges::all_of(members, [&](size_t i) {
-        return previous(i) != last_meeting.end() &&
-               visits_[previous(i)->second].span.end <= visits_[i].span.begin;
-      });
+      const bool all_have_met =
+          std::ranges::all_of(members, [&](size_t i) { return previous(i).has_value(); });
       for (const size_t i : members) {
-        if (all_have_met) states_[i].since = previous(i)->second;
+        if (all_have_met) states_[i].since = *previous(i);
         if (meets) last_meeting[{first.timing.group, visits_[i].rank}] = i;
       }
     }
@@ -169,8 +180,10 @@ class Tracer {
 
   void tally_transfer(std::span<const size_t> members) {
     const Visit& first = visits_[members.front()];
-    if (!first.timing.complete) return;
-
+    if (!first.timing.complete) {
+      for (const size_t i : members) unexplained_ += states_[i].charged_transfer;
+      return;
+    }
     Transfer transfer{.key = first.timing.key, .step = first.timing.step, .duration = Nanos::max()};
     double knock_on = 0;
     for (const size_t i : members) {
@@ -181,10 +194,9 @@ class Tracer {
     }
     transfer.knock_on = round_nanos(knock_on);
 
-    TransferTally& tally =
-        blame_.transfers[kind_of(first.timing.group, first.op, transfer.size, first.timing.slot)];
-    tally.knock_on += transfer.knock_on;
-    if (in_own_step(members.front())) tally.add(transfer);
+    const TransferKind kind = kind_of(first.timing.group, first.op, transfer.size, first.timing.slot);
+    blame_.transfers[kind].knock_on += transfer.knock_on;
+    if (in_own_step(members.front())) transfers_[kind].push_back(transfer);
   }
 
   std::span<Visit> visits_;
@@ -192,6 +204,7 @@ class Tracer {
   std::vector<size_t> in_order_;                // the matched visits, by collective
   std::vector<std::span<size_t>> collectives_;  // in order of time
   std::map<TraceRank, Debt> charged_;
+  std::map<TransferKind, std::vector<Transfer>> transfers_;  // of the step itself
   double unexplained_ = 0;
   Blame blame_;
 };

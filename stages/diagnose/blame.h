@@ -16,7 +16,9 @@
 //   own work   is charged to the rank;
 //   transfer   is charged to the collectives that took it;
 //   waiting    is added to those earlier waits, which are still to be dealt with;
-//   the rest   (unmatched calls, sends and receives, a late start) stays unexplained.
+//   the rest   (unmatched calls, a late start) stays unexplained.
+//
+// A send and its receive are a collective of two.
 namespace lockstep::diagnose {
 
 struct RankBlame {

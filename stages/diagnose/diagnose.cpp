@@ -2,12 +2,19 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <cmath>
+
 #include "core/algorithms.h"
 #include "core/text.h"
+#include "stages/diagnose/cause_model.h"
+#include "stages/diagnose/features.h"
+#include "stages/diagnose/heavy_stages.h"
 #include "stages/diagnose/slices.h"
 #include "stages/diagnose/slow_groups.h"
 #include "stages/diagnose/slow_ranks.h"
 #include "stages/diagnose/spikes.h"
+#include "stages/diagnose/wandering.h"
 
 namespace lockstep::diagnose {
 namespace {
@@ -28,10 +35,10 @@ std::string missing_evidence(const Roster& roster, const Coverage& coverage, con
     return fmt::format("the trace of rank {} is cut short", cut->row.rank.value);
   }
   if (coverage.calls == 0) return "the traces time no collectives";
-  if (static_cast<double>(coverage.matched_calls) <
-      kLeastMatchedShare * static_cast<double>(coverage.calls)) {
-    return fmt::format("only {} of {} calls could be matched across ranks", coverage.matched_calls,
-                       coverage.calls);
+  const int64_t observed = coverage.calls - coverage.unobserved_calls;
+  if (observed == 0) return "the ranks did not record at the same time";
+  if (static_cast<double>(coverage.matched_calls) < kLeastMatchedShare * static_cast<double>(observed)) {
+    return fmt::format("only {} of {} calls could be matched across ranks", coverage.matched_calls, observed);
   }
   if (coverage.steps < static_cast<int64_t>(kStepsToJudge)) {
     return fmt::format("{} cannot show what persists; record at least {}", counted(coverage.steps, "step"),
@@ -58,27 +65,67 @@ void fill_tables(const Survey& survey, std::span<const Comparison> comparisons, 
   sort_unique(steps);
   run.coverage.steps = std::ssize(steps);
   run.coverage.exposed_wait = survey.blame.wait;
+  for (const RankRow& rank : run.ranks) run.coverage.rank_wait += rank.blame;
+  for (const auto& [kind, tally] : survey.blame.transfers) run.coverage.transfer_wait += tally.knock_on;
+  run.coverage.pipeline_wait = survey.pipeline_wait;
   run.coverage.unexplained_wait = survey.blame.unexplained;
+  for (const Comparison& rank : comparisons) {
+    if (const std::optional<RankFeatures> features = features_of(rank, survey))
+      run.features.push_back(*features);
+  }
+}
+
+std::vector<Symptom> symptoms_by_rules(std::span<const Comparison> comparisons, const Survey& survey,
+                                       const Roster& roster) {
+  std::vector<Symptom> symptoms;
+  for (const Comparison& rank : comparisons) {
+    if (std::optional<Symptom> symptom = examine(rank, survey, roster))
+      symptoms.push_back(std::move(*symptom));
+  }
+  return symptoms;
+}
+
+std::vector<Symptom> symptoms_by_model(const CauseModel& model, std::span<const RankFeatures> features,
+                                       std::span<const Comparison> comparisons, const Roster& roster) {
+  const std::vector<Opinion> opinions = model.judge(features);
+  std::vector<Symptom> symptoms;
+  for (size_t i = 0; i < opinions.size(); ++i) {
+    if (opinions[i].ailment == Ailment::kNone) continue;
+    const Comparison& rank = *std::ranges::lower_bound(
+        comparisons, features[i].rank, {}, [](const Comparison& one) { return one.rank->row.rank; });
+    symptoms.push_back(substantiate(rank, opinions[i].ailment, roster));
+    symptoms.back().confidence = std::min(0.99, std::round(100 * opinions[i].probability) / 100);
+  }
+  return symptoms;
 }
 
 }  // namespace
 
 void diagnose(const Team& team, const Roster& roster, std::vector<timeline::Timeline> timelines,
-              align::Alignment alignment, RunResult& run) {
+              align::Alignment alignment, RunResult& run, const CauseModel* model) {
   const bool sliced = slice_if_stepless(team.exchange, timelines, alignment);
   Survey surveyed = survey(team, roster, timelines, alignment);
   surveyed.steps_are_marked = !sliced;
+  surveyed.captured_at = run.captured_at;
   if (!team.exchange.is_root()) return;
 
   run.coverage = alignment.coverage;
   run.groups = std::move(alignment.groups);
   run.collectives = std::move(alignment.collectives);
-  const std::vector<Comparison> comparisons = compare_with_peers(surveyed.ranks);
+  const std::vector<Comparison> comparisons = compare_with_peers(surveyed, roster);
   fill_tables(surveyed, comparisons, run);
 
-  run.findings = find_slow_ranks(comparisons, surveyed, roster);
-  append(run.findings, find_slow_groups(surveyed, run.groups, roster));
-  append(run.findings, find_spikes(surveyed, run.groups, roster));
+  const std::vector<Symptom> symptoms = model != nullptr
+                                            ? symptoms_by_model(*model, run.features, comparisons, roster)
+                                            : symptoms_by_rules(comparisons, surveyed, roster);
+  const RankSet slow(project(symptoms, [](const Symptom& one) { return one.comparison->rank->row.rank; }));
+  std::vector<GroupRow> links = std::move(alignment.pairs);
+  append(links, run.groups);
+  run.findings = report_symptoms(symptoms, surveyed, roster);
+  append(run.findings, find_heavy_stages(surveyed, slow, roster));
+  append(run.findings, find_wandering_delays(comparisons, surveyed, slow, roster));
+  append(run.findings, find_slow_groups(surveyed, links, roster));
+  append(run.findings, find_spikes(surveyed, links, roster));
   std::ranges::stable_sort(run.findings, std::greater(), &Finding::lost);
 
   run.verdict = Verdict::kDegraded;

@@ -1,5 +1,6 @@
 #include "stages/diagnose/peers.h"
 
+#include <algorithm>
 #include <cmath>
 #include <map>
 #include <numbers>
@@ -9,76 +10,192 @@
 namespace lockstep::diagnose {
 namespace {
 
-constexpr size_t kRanksForSpread = 6;
+using Peers = std::span<Comparison* const>;
+using timeline::Load;
 
-void compare_steps(std::span<Comparison> role) {
-  std::map<StepId, std::vector<std::pair<Comparison*, const StepRow*>>> by_step;
-  for (Comparison& member : role) {
-    for (const StepRow& step : member.rank->steps) by_step[step.step].emplace_back(&member, &step);
+constexpr size_t kRanksForSpread = 12;
+constexpr double kLeastExtraLoad = 0.02;
+// Not all of the work grows with the batch, and no measure of load counts all that does.
+constexpr double kTimePerLoad = 3;
+constexpr double kPauseSigmas = 8;  // real noise has long tails
+// Of a step. A host's own timing is far less steady than a device's.
+constexpr double kLeastPauseOnDevice = 0.08;
+constexpr double kLeastPauseOnHost = 0.25;
+// Stages differ by design, so their kernels count as the same only where grids visibly follow shapes.
+constexpr size_t kGridsToCompareStages = 3;
+
+// For each value, the median of the others. The ranks of one host can all be slow together, so where they are
+// most of the peers, they are also held against the rest alone.
+std::vector<double> yardsticks(std::span<const double> values, const std::vector<bool>& on_main_host) {
+  std::vector<double> medians = medians_of_others(values);
+  std::vector<double> elsewhere;
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (!on_main_host[i]) elsewhere.push_back(values[i]);
   }
+  if (elsewhere.empty() || 2 * elsewhere.size() >= values.size()) return medians;
+  const double rest = median(std::move(elsewhere));
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (on_main_host[i]) medians[i] = std::min(medians[i], rest);
+  }
+  return medians;
+}
+
+void compare_steps(Peers peers) {
+  using Row = std::pair<Comparison*, const StepRow*>;
+  const std::string_view main_host = most_common(
+      project(peers, [](const Comparison* peer) { return std::string_view(peer->rank->row.host); }));
+  std::map<StepId, std::vector<Row>> by_step;
+  for (Comparison* peer : peers) {
+    for (const StepRow& step : peer->rank->steps) by_step[step.step].emplace_back(peer, &step);
+  }
+
   for (const auto& [id, rows] : by_step) {
     if (rows.size() < 2) continue;
-    const auto peers = [&](auto part) {
-      return medians_of_others(
-          project(rows, [&](const auto& row) { return as_double(std::invoke(part, row.second)); }));
+    const std::vector<bool> on_main_host = project(
+        rows, [&](const Row& row) { return !main_host.empty() && row.first->rank->row.host == main_host; });
+    const auto usual = [&](auto part) {
+      return yardsticks(
+          project(rows, [&](const Row& row) { return as_double(std::invoke(part, row.second)); }),
+          on_main_host);
     };
-    const std::vector<double> compute = peers(&StepRow::compute);
-    const std::vector<double> loading = peers(&StepRow::loading);
-    const std::vector<double> idle = peers(&StepRow::idle);
-    const std::vector<double> work = peers(&StepRow::own_work);
-    for (size_t i = 0; i < rows.size(); ++i) {
+    const std::vector<double> compute = usual(&StepRow::compute);
+    const std::vector<double> loading = usual(&StepRow::loading);
+    const std::vector<double> idle = usual(&StepRow::idle);
+    const std::vector<double> work = usual(&StepRow::own_work);
+    for (size_t i = 0; i < rows.size(); ++i)
       rows[i].first->steps.push_back({rows[i].second, compute[i], loading[i], idle[i], work[i]});
+
+    for (const auto measure : {&Load::blocks, &Load::multiplications, &Load::message_bytes}) {
+      const std::vector<double> loads =
+          project(rows, [&](const Row& row) { return row.first->rank->facts_of(*row.second).load.*measure; });
+      const std::vector<double> usual_loads = yardsticks(loads, on_main_host);
+      for (size_t i = 0; i < rows.size(); ++i) {
+        double& extra = rows[i].first->steps.back().extra_load;
+        if (usual_loads[i] > 0) extra = std::max(extra, (loads[i] / usual_loads[i]) - 1);
+      }
     }
   }
 }
 
 // From the changes between neighbouring steps, which a lasting fault does not touch.
-double step_noise(std::span<const Comparison> role) {
+double step_noise(Peers peers) {
   std::vector<double> changes;
-  for (const Comparison& member : role) {
-    for (size_t i = 1; i < member.steps.size(); ++i) {
-      changes.push_back(std::abs(member.steps[i].excess_ns() - member.steps[i - 1].excess_ns()));
-    }
+  for (const Comparison* peer : peers) {
+    for (size_t i = 1; i < peer->steps.size(); ++i)
+      changes.push_back(std::abs(peer->steps[i].excess_ns() - peer->steps[i - 1].excess_ns()));
   }
   return changes.empty() ? 0 : 1.4826 * median(std::move(changes)) / std::numbers::sqrt2;
 }
 
-// From the faster half alone, so that it holds with up to half of the ranks at fault. The lower half of a
+// From the lower half alone, so that it holds with up to half of the ranks at fault. The lower half of a
 // normal distribution has 0.59 of its robust sigma.
-double rank_spread(std::span<const Comparison> role) {
-  if (role.size() < kRanksForSpread) return 0;
-  std::vector<double> excesses = project(role, &Comparison::excess_ns);
-  std::ranges::sort(excesses);
-  excesses.resize(excesses.size() / 2);
-  return robust_sigma(std::move(excesses)) / 0.59;
+double spread_of(std::vector<double> values) {
+  if (values.size() < kRanksForSpread) return 0;
+  std::ranges::sort(values);
+  values.resize(values.size() / 2);
+  return robust_sigma(std::move(values)) / 0.59;
+}
+
+// Among few ranks, frequent pauses pass for noise. They leave the quietest quarter of the steps alone,
+// though, which under normal noise lies within 0.32 sigma.
+double shortest_pause_ns(Peers peers, double noise_ns, Nanos typical_step) {
+  std::vector<double> deviations;
+  for (const Comparison* peer : peers) {
+    for (const StepComparison& step : peer->steps) deviations.push_back(std::abs(step.excess_ns()));
+  }
+  const double sigma =
+      deviations.empty() ? 0 : std::min(noise_ns, quantile(std::move(deviations), 0.25) / 0.32);
+  const double step_ns = as_double(typical_step);
+  return std::clamp(kPauseSigmas * sigma,
+                    (peers.front()->rank->on_device ? kLeastPauseOnDevice : kLeastPauseOnHost) * step_ns,
+                    step_ns / 2);
+}
+
+// If pauses strike at random, the ranks with one are to those with none as the mean count is to 1.
+void find_pauses(Peers peers, double shortest_ns) {
+  std::vector<double> single_pauses;
+  double spared = 0;
+  for (Comparison* peer : peers) {
+    for (StepComparison& step : peer->steps) {
+      step.is_pause =
+          step.excess_ns() > shortest_ns && !step.is_overloaded() &&
+          (peer->rank->facts_of(*step.own).intact || step.excess_ns() - step.idle_excess_ns() > shortest_ns ||
+           step.excess_ns() > step.work_ns / 4);
+    }
+    const std::vector<StepComparison> pauses = peer->pauses();
+    if (pauses.size() == 1) single_pauses.push_back(pauses.front().excess_ns());
+    if (pauses.empty()) ++spared;
+  }
+
+  std::ranges::sort(single_pauses);
+  for (Comparison* peer : peers) {
+    const std::vector<StepComparison> pauses = peer->pauses();
+    if (pauses.empty()) continue;
+    const auto comparable =
+        std::ranges::lower_bound(single_pauses, median(project(pauses, &StepComparison::excess_ns)) / 2);
+    const auto shorter = static_cast<double>(comparable - single_pauses.begin());
+    const double quiet = spared + shorter;
+    peer->norm.chance_pauses = quiet == 0 ? static_cast<double>(pauses.size())
+                                          : static_cast<double>(single_pauses.end() - comparable) / quiet;
+  }
+}
+
+void compare_work(Peers peers, Nanos typical_step) {
+  compare_steps(peers);
+  std::vector<double> excesses;
+  for (Comparison* peer : peers) {
+    if (peer->steps.empty()) continue;
+    peer->excess_ns = excesses.emplace_back(median(project(peer->steps, &StepComparison::excess_ns)));
+    peer->peer_work_ns = median(project(peer->steps, &StepComparison::work_ns));
+  }
+  const Norm norm{.ranks = peers.size(),
+                  .step_noise_ns = step_noise(peers),
+                  .rank_spread_ns = spread_of(std::move(excesses))};
+  for (Comparison* peer : peers) peer->norm = norm;
+  find_pauses(peers, shortest_pause_ns(peers, norm.step_noise_ns, typical_step));
+}
+
+void compare_speed(Peers peers, size_t least_grids) {
+  const std::vector<KernelSpeed> speeds = compare_kernels(project(peers, &Comparison::rank));
+  const double spread = spread_of(project(speeds, &KernelSpeed::slowdown));
+  for (size_t i = 0; i < peers.size(); ++i) {
+    if (speeds[i].grids >= least_grids) peers[i]->speed = speeds[i];
+    peers[i]->norm.devices = peers.size();
+    peers[i]->norm.slowdown_spread = spread;
+  }
 }
 
 }  // namespace
 
-std::vector<Comparison> compare_with_peers(std::span<const RankProfile> ranks) {
-  std::map<uint64_t, std::vector<Comparison>> roles;
-  for (const RankProfile& rank : ranks) {
-    if (rank.whole) roles[rank.role].push_back({.rank = &rank});
-  }
+bool StepComparison::is_overloaded() const {
+  return extra_load >= kLeastExtraLoad && 2 * compute_excess_ns() > excess_ns() &&
+         kTimePerLoad * extra_load * compute_ns >= compute_excess_ns();
+}
 
+std::vector<StepComparison> Comparison::pauses() const {
+  std::vector<StepComparison> found;
+  std::ranges::copy_if(steps, std::back_inserter(found), &StepComparison::is_pause);
+  return found;
+}
+
+std::vector<Comparison> compare_with_peers(const Survey& survey, const Roster& roster) {
   std::vector<Comparison> comparisons;
-  for (auto& [id, role] : roles) {
-    compare_steps(role);
-    std::erase_if(role, [](const Comparison& member) { return member.steps.empty(); });
-    for (Comparison& member : role) {
-      member.excess_ns = median(project(member.steps, &StepComparison::excess_ns));
-      member.peer_work_ns = median(project(member.steps, &StepComparison::work_ns));
-    }
-    const double noise = step_noise(role);
-    const double spread = rank_spread(role);
-    for (Comparison& member : role) {
-      member.role_size = role.size();
-      member.step_noise_ns = noise;
-      member.rank_spread_ns = spread;
-    }
-    append(comparisons, std::move(role));
+  for (const RankProfile& rank : survey.ranks) {
+    if (rank.whole) comparisons.push_back({.rank = &rank});
   }
-  std::ranges::sort(comparisons, {}, &Comparison::rank);
+  std::map<uint64_t, std::vector<Comparison*>> roles;
+  for (Comparison& rank : comparisons) roles[rank.rank->role].push_back(&rank);
+
+  std::vector<Comparison*> lone_stages;
+  for (const auto& [role, peers] : roles) {
+    // Replicas have their own requests, so they share only the speed of their kernels.
+    const auto replicas =
+        chunks_by(peers, [&](const Comparison* peer) { return roster.replica_of(peer->rank->row.rank); });
+    for (const Peers replica : replicas) compare_work(replica, survey.typical_step);
+    compare_speed(peers, replicas.size() > 1 ? 0 : 1);
+    if (peers.size() == 1 && peers.front()->rank->row.stage >= 0) lone_stages.push_back(peers.front());
+  }
+  if (roster.size() == roster.world_size) compare_speed(lone_stages, kGridsToCompareStages);
   return comparisons;
 }
 

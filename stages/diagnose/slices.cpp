@@ -85,10 +85,14 @@ size_t calls_per_step(Exchange& exchange, std::span<const Timeline> timelines) {
 void cut_into_steps(Timeline& timeline, std::span<const align::CallTiming> timings, size_t calls_each) {
   for (const std::span<Call> calls : chunks_by(timeline.calls, &Call::capture)) {
     const std::span own = timings.subspan(calls.data() - timeline.calls.data(), calls.size());
-    const size_t first = std::ranges::find_if(own, &align::CallTiming::matched) - own.begin();
+    size_t first = std::ranges::find_if(own, &align::CallTiming::complete) - own.begin();
+    if (first == own.size()) first = std::ranges::find_if(own, &align::CallTiming::matched) - own.begin();
+    if (first == own.size()) first = 0;
     for (size_t at = first, number = 0; at + calls_each < calls.size(); at += calls_each, ++number) {
       const Interval span{calls[at].span.end, calls[at + calls_each].span.end};
-      if (!calls[at].timed || !calls[at + calls_each].timed || span.length() <= 0ns) continue;
+      if (!calls[at].timed || !calls[at + calls_each].timed || !calls[at + calls_each].observed ||
+          span.length() <= 0ns)
+        continue;
       const CaptureId capture = calls[at].capture;
       timeline.steps.push_back({{capture.value, static_cast<int32_t>(number)}, capture, span, span, true});
     }

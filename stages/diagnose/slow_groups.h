@@ -7,11 +7,11 @@
 
 namespace lockstep::diagnose {
 
-// Finds the groups whose transfers are always slower than those of their siblings.
+// Finds the links behind groups whose transfers are slower than those of their siblings.
 //
 // A ring runs at the pace of its worst link, so one group cannot tell where that is. We look for the rank or
 // host that the slow groups have in common and that no healthy group clears. If there is one, it is a slow
-// rank with cause `network`. Otherwise the group is reported as a slow collective, and nobody is named.
+// rank with cause `network`. Otherwise the finding is a slow collective, and lists the ranks that tie.
 std::vector<Finding> find_slow_groups(const Survey& survey, std::span<const GroupRow> groups,
                                       const Roster& roster);
 

@@ -3,16 +3,23 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+#include "core/algorithms.h"
 #include "stages/diagnose/wording.h"
 
 namespace lockstep::diagnose {
 namespace {
 
-constexpr int64_t kLeastCalls = 5;
+constexpr int64_t kLeastCalls = 3;
 // Healthy transfers have long tails, so the ratio alone proves little: the stall must also be a large part
-// of a step.
-constexpr double kLeastRatio = 4;
-constexpr double kLeastStall = 0.5;
+// of a step. The larger the one, the less it takes of the other.
+struct Threshold {
+  double ratio;
+  double steps;
+};
+constexpr std::array kThresholds{Threshold{2, 1}, Threshold{4, 0.5}, Threshold{12, 0.25}};
+// Among calls of all sizes, the third longest is taken for a large one in good health.
+constexpr size_t kMostStallsIfMixed = 2;
+constexpr int64_t kLeastCallsIfMixed = 32;
 
 struct Spike {
   Op op;
@@ -22,18 +29,33 @@ struct Spike {
   int64_t calls;
 };
 
-std::vector<Spike> spikes_in(Op op, const TransferTally& tally, const Group& group, Nanos typical_step) {
+// Without sizes, a step that computes far longer, such as a server's prefill, may also send far more.
+bool is_heavy_step(StepId id, const Group& group, const Survey& survey) {
+  if (!survey.steps_are_marked || group.members.empty()) return false;
+  const std::vector<StepRow>& steps = survey.profile_of(group.members[0]).steps;
+  const auto step = std::ranges::find(steps, id, &StepRow::step);
+  return step != steps.end() &&
+         as_double(step->compute) >
+             2 * median(project(steps, [](const StepRow& row) { return as_double(row.compute); }));
+}
+
+std::vector<Spike> spikes_in(const TransferKind& kind, const TransferTally& tally, const Group& group,
+                             const Survey& survey) {
   std::vector<Spike> spikes;
-  if (tally.durations.count() < kLeastCalls) return spikes;
-  const Nanos expected = tally.durations.quantile(0.5);
+  const bool mixed = kind.size_class == TransferKind::kMixed;
+  if (tally.durations.count() < (mixed ? kLeastCallsIfMixed : kLeastCalls)) return spikes;
+  const Nanos expected = mixed ? tally.longest[kMostStallsIfMixed].duration : tally.durations.quantile(0.5);
   for (const Transfer& transfer : tally.longest) {
     // A job's very first collectives also set up their connections.
-    if (transfer.step.number == 0 || as_double(transfer.duration) <= kLeastRatio * as_double(expected))
-      continue;
+    if ((transfer.step.number == 0 && survey.steps_are_marked) || transfer.duration <= expected) continue;
     const double stall = (1 - ratio(expected, transfer.duration)) * as_double(transfer.exposed);
-    if (stall < kLeastStall * group.size * as_double(typical_step)) continue;
+    const bool stalled = std::ranges::any_of(kThresholds, [&](Threshold least) {
+      return as_double(transfer.duration) > least.ratio * as_double(expected) &&
+             stall >= least.steps * group.size * as_double(survey.typical_step);
+    });
+    if (!stalled || (transfer.size == kUnknownSize && is_heavy_step(transfer.step, group, survey))) continue;
     spikes.push_back(
-        {op, transfer, expected, round_nanos(stall) + transfer.knock_on, tally.durations.count()});
+        {kind.op, transfer, expected, round_nanos(stall) + transfer.knock_on, tally.durations.count()});
   }
   return spikes;
 }
@@ -79,14 +101,10 @@ Finding report(std::span<const Spike> spikes, const Group& group, const Survey& 
 std::vector<Finding> find_spikes(const Survey& survey, std::span<const GroupRow> groups,
                                  const Roster& roster) {
   std::vector<Finding> findings;
-  const TransferTallies& tallies = survey.blame.transfers;
   for (const GroupRow& row : groups) {
     std::vector<Spike> spikes;
-    auto tallied = tallies.lower_bound({.group = row.key, .size_class = INT32_MIN});
-    for (; tallied != tallies.end() && tallied->first.group == row.key; ++tallied) {
-      std::ranges::copy(spikes_in(tallied->first.op, tallied->second, row.group, survey.typical_step),
-                        std::back_inserter(spikes));
-    }
+    for (const auto& [kind, tally] : tallies_of(row.key, survey.blame.transfers))
+      append(spikes, spikes_in(kind, tally, row.group, survey));
     if (!spikes.empty()) findings.push_back(report(spikes, row.group, survey, roster));
   }
   return findings;

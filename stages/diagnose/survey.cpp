@@ -5,53 +5,15 @@
 #include "core/algorithms.h"
 #include "core/messages.h"
 #include "core/threads.h"
+#include "stages/diagnose/roles.h"
 
 namespace lockstep::diagnose {
 namespace {
 
-using timeline::Call;
 using timeline::Timeline;
 
 // Steps go through blame in waves, each of about this many calls for a process, to bound its memory.
 constexpr int64_t kCallsPerWave = 500'000;
-
-// The order of operations in a typical step. Sizes stay out, since they follow each replica's data.
-uint64_t role_of(const Timeline& timeline) {
-  std::map<StepId, uint64_t> programs;
-  uint64_t ops_used = 0;
-  for (const Call& call : timeline.calls) {
-    ops_used |= uint64_t{1} << static_cast<unsigned>(call.op);
-    if (call.step.valid()) programs[call.step] = hash_combine(programs[call.step], call.op);
-  }
-  return programs.empty() ? ops_used
-                          : most_common(project(programs, [](const auto& entry) { return entry.second; }));
-}
-
-RankProfile profile(const Timeline& timeline, std::span<const align::CallTiming> timings,
-                    const Accounts& accounts, const align::Clocks& clocks) {
-  const align::Clock clock = clocks.of({CaptureId(0), timeline.rank});
-  const Nanos first_call = timeline.calls.empty() ? 0ns : timeline.calls.front().span.end;
-  RankProfile profile{.row = {.rank = timeline.rank,
-                              .clock_offset = first_call - clock.corrected(first_call),
-                              .clock_drift = clock.ahead.drift,
-                              .clock_error = clock.error},
-                      .role = role_of(timeline),
-                      .whole = timeline.whole,
-                      .on_device = timeline.on_device};
-  for (size_t i = 0; i < timings.size(); ++i) {
-    const Call& call = timeline.calls[i];
-    if (call.timed && !is_point_to_point(call.op)) ++profile.row.calls;
-    if (!timings[i].matched()) continue;
-    ++profile.row.matched_calls;
-    profile.row.wait += timings[i].wait;
-    profile.row.transfer += call.span.length() - timings[i].wait;
-  }
-  for (const timeline::Step& step : timeline.steps) {
-    StepRow& row = profile.steps.emplace_back(accounts.row_for(step));
-    row.start = clocks.of({step.capture, timeline.rank}).corrected(row.start);
-  }
-  return profile;
-}
 
 // Collective. This process's share of the blame for `steps`.
 Blame blame_wave(const Team& team, std::span<const std::optional<Accounts>> accounts,
@@ -110,6 +72,26 @@ Blame blame_all_steps(const Team& team, std::span<const std::optional<Accounts>>
   return total;
 }
 
+// A stage waits for the one before it while the pipeline fills, and for the one after while it drains. That
+// is charged to them like any wait, but in every replica alike. Returns the sum taken off.
+Nanos forgive_bubbles(std::span<RankProfile> ranks) {
+  std::map<uint64_t, std::vector<RankRow*>> roles;
+  for (RankProfile& rank : ranks) {
+    if (rank.row.stage >= 0) roles[rank.role].push_back(&rank.row);
+  }
+  Nanos forgiven{};
+  for (const auto& [role, rows] : roles) {
+    const double usual =
+        quantile(project(rows, [](const RankRow* row) { return as_double(row->blame); }), 0.5);
+    for (RankRow* row : rows) {
+      const Nanos bubble = std::min(row->blame, round_nanos(usual));
+      row->blame -= bubble;
+      forgiven += bubble;
+    }
+  }
+  return forgiven;
+}
+
 }  // namespace
 
 Survey survey(const Team& team, const Roster& roster, std::span<const Timeline> timelines,
@@ -118,7 +100,7 @@ Survey survey(const Team& team, const Roster& roster, std::span<const Timeline> 
   std::vector<RankProfile> profiles(timelines.size());
   parallel_for(timelines.size(), team.threads, [&](size_t i) {
     accounts[i].emplace(timelines[i], alignment.timings[i]);
-    profiles[i] = profile(timelines[i], alignment.timings[i], *accounts[i], alignment.clocks);
+    profiles[i] = profile_rank(timelines[i], alignment.timings[i], *accounts[i], alignment.clocks);
   });
 
   Survey result{.ranks = gather(team.exchange, std::move(profiles)),
@@ -129,10 +111,13 @@ Survey survey(const Team& team, const Roster& roster, std::span<const Timeline> 
   std::vector<double> totals;
   for (RankProfile& rank : result.ranks) {
     rank.row.host = roster.host_of(rank.row.rank);
+    rank.row.device = roster.device_of(rank.row.rank);
     rank.row.blame = result.blame.ranks[rank.row.rank].total();
     if (!rank.steps.empty()) totals.push_back(0);
     for (const StepRow& step : rank.steps) totals.back() += steps.emplace_back(as_double(step.duration));
   }
+  assign_roles(result.ranks, roster);
+  result.pipeline_wait = forgive_bubbles(result.ranks);
   if (!steps.empty()) {
     result.typical_step = round_nanos(median(std::move(steps)));
     result.traced_time = round_nanos(median(std::move(totals)));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <span>
 #include <vector>
 
@@ -8,18 +9,9 @@
 #include "core/roster.h"
 #include "stages/align/align.h"
 #include "stages/diagnose/blame.h"
+#include "stages/diagnose/profile.h"
 
 namespace lockstep::diagnose {
-
-struct RankProfile {
-  RankRow row;
-  uint64_t role = 0;  // equal for ranks that run the same program, such as one pipeline stage's
-  bool whole = true;
-  bool on_device = false;
-  std::vector<StepRow> steps;  // in order of time, on the common clock
-
-  void serialize(auto& archive) { archive(row, role, whole, on_device, steps); }
-};
 
 // The summaries that findings are drawn from.
 struct Survey {
@@ -27,7 +19,15 @@ struct Survey {
   Blame blame;
   bool steps_are_marked = true;  // otherwise they are made up; see slices.h
   Nanos typical_step{};
-  Nanos traced_time{};  // the length of a typical rank's steps together
+  Nanos traced_time{};    // the length of a typical rank's steps together
+  Nanos pipeline_wait{};  // what the ranks of a role were all charged alike, which is no rank's doing
+  Nanos captured_at{};    // the origin of times, since the Unix epoch
+
+  // Of a rank that has a trace.
+  [[nodiscard]] const RankProfile& profile_of(TraceRank rank) const {
+    return *std::ranges::lower_bound(ranks, rank, {},
+                                     [](const RankProfile& profile) { return profile.row.rank; });
+  }
 };
 
 // Collective; only the root's result is filled in. Each step's blame is worked out by one process.

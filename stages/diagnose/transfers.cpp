@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/algorithms.h"
+
 namespace lockstep::diagnose {
 namespace {
 
@@ -16,19 +18,30 @@ void keep_if_long(const Transfer& transfer, std::vector<Transfer>& longest) {
 }  // namespace
 
 TransferKind kind_of(GroupKey group, Op op, ByteCount size, int32_t slot) {
-  return {group, op, size == kUnknownSize ? -1 - slot : log_bucket(size.value, kSizeClassBits)};
+  if (is_point_to_point(op)) op = Op::kSendRecv;
+  if (size != kUnknownSize) return {group, op, log_bucket(size.value, kSizeClassBits)};
+  return {group, op, slot < 0 ? TransferKind::kMixed : -1 - slot};
 }
 
-void TransferTally::add(const Transfer& transfer) {
-  durations.add(transfer.duration);
-  exposed += transfer.exposed;
-  keep_if_long(transfer, longest);
+void TransferTally::add_step(std::span<const Transfer> transfers) {
+  StepTransfers& step = steps[transfers.front().step];
+  step.typical =
+      round_nanos(median(project(transfers, [](const Transfer& one) { return as_double(one.duration); })));
+  for (const Transfer& transfer : transfers) {
+    durations.add(transfer.duration);
+    step.exposed += transfer.exposed;
+    size = std::max(size, transfer.size);
+    keep_if_long(transfer, longest);
+  }
+  exposed += step.exposed;
 }
 
 void TransferTally::merge(const TransferTally& other) {
   durations.merge(other.durations);
   exposed += other.exposed;
   knock_on += other.knock_on;
+  size = std::max(size, other.size);
+  steps.insert(other.steps.begin(), other.steps.end());
   for (const Transfer& transfer : other.longest) keep_if_long(transfer, longest);
 }
 

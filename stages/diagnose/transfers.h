@@ -1,6 +1,8 @@
 #pragma once
 
 #include <map>
+#include <ranges>
+#include <span>
 #include <vector>
 
 #include "core/communication.h"
@@ -26,11 +28,21 @@ struct TransferKind {
   Op op = Op::kOther;
   int32_t size_class = 0;  // negative if the size is unknown; the place in the step then stands in for it
 
+  // With neither sizes nor steps, all of a group's calls are of one kind, however much they differ.
+  static constexpr int32_t kMixed = INT32_MIN;
+
   auto operator<=>(const TransferKind&) const = default;
   void serialize(auto& archive) { archive(group, op, size_class); }
 };
 
 TransferKind kind_of(GroupKey group, Op op, ByteCount size, int32_t slot);
+
+struct StepTransfers {
+  Nanos typical{};
+  Nanos exposed{};
+
+  void serialize(auto& archive) { archive(typical, exposed); }
+};
 
 struct TransferTally {
   static constexpr size_t kLongestKept = 8;
@@ -39,13 +51,21 @@ struct TransferTally {
   Nanos exposed{};
   Nanos knock_on{};
   std::vector<Transfer> longest;  // longest first
+  std::map<StepId, StepTransfers> steps;
+  ByteCount size = kUnknownSize;  // the largest
 
-  // Counts all but its `knock_on`, which arrives in parts.
-  void add(const Transfer& transfer);
+  // All of one step's, of which there is at least one. Their `knock_on` is not counted, as it arrives in
+  // parts.
+  void add_step(std::span<const Transfer> transfers);
   void merge(const TransferTally& other);
-  void serialize(auto& archive) { archive(durations, exposed, knock_on, longest); }
+  void serialize(auto& archive) { archive(durations, exposed, knock_on, longest, steps, size); }
 };
 
 using TransferTallies = std::map<TransferKind, TransferTally>;
+
+inline auto tallies_of(GroupKey group, const TransferTallies& all) {
+  return std::ranges::subrange(all.lower_bound({group, Op{}, INT32_MIN}),
+                               all.upper_bound({group, Op::kSendRecv, INT32_MAX}));
+}
 
 }  // namespace lockstep::diagnose

@@ -133,7 +133,8 @@ Op classify_op(std::string_view spelling) {
 bool python_frame_may_matter(std::string_view text) { return is_python_step(text) || is_python_loader(text); }
 
 bool operator_args_may_matter(std::string_view text) {
-  return starts_with_any(text, {"record_param_comms", "nccl:", "gloo:"}) || is_matrix_product(text);
+  return starts_with_any(text, {"record_param_comms", "nccl:", "gloo:", "c10d::send", "c10d::recv_"}) ||
+         is_matrix_product(text);
 }
 
 int element_bytes(std::string_view type) {

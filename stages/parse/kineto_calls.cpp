@@ -37,6 +37,18 @@ ByteCount size_from_shape(const RawEvent& event) {
   return size_of(elements, first_element(event.arg("Input type")));
 }
 
+// Gloo has no record of its own, but the operator's inputs are the tensors, the group, the peer and the tag.
+TraceRank peer_of(const RawEvent& event, Op op) {
+  int64_t peer = -1;
+  if (is_one_of(unquoted(event.name), {"c10d::send", "c10d::recv_"})) {
+    const std::vector<std::string_view> inputs = split(token_of(event, "Concrete Inputs"), ",");
+    if (inputs.size() == 4) peer = leading_integer(trim(inputs[2])).value_or(-1);
+  } else if (op == Op::kSend || op == Op::kRecv) {
+    peer = integer_of(event, op == Op::kRecv ? "Src Rank" : "Dst Rank");
+  }
+  return peer >= 0 && peer < kMaxRanks ? TraceRank::at(peer) : kNoRank;
+}
+
 }  // namespace
 
 RankSet parse_rank_list(std::string_view text, int32_t size) {
@@ -71,9 +83,8 @@ int32_t CallArgsReader::read(const RawEvent& event, Role role, TraceInfo& info) 
   args.group = mention_group(event);
   args.sequence = std::max<int64_t>(-1, integer_of(event, "Seq"));
 
-  const int64_t peer = integer_of(event, args.op == Op::kRecv ? "Src Rank" : "Dst Rank");
-  if (is_point_to_point(args.op) && peer >= 0 && peer < kMaxRanks) args.peer = TraceRank::at(peer);
-  if (args.op == Op::kOther && args.size == kUnknownSize && args.group < 0) return -1;
+  args.peer = peer_of(event, args.op);
+  if (args.op == Op::kOther && args.size == kUnknownSize && args.group < 0 && args.peer == kNoRank) return -1;
   info.call_args.push_back(args);
   return static_cast<int32_t>(info.call_args.size() - 1);
 }

@@ -1,2 +1,2 @@
 target_sources(lockstep_stages PRIVATE
-  calls.cpp launches.cpp steps.cpp timeline.cpp)
+  calls.cpp issuing_spans.cpp launches.cpp steps.cpp timeline.cpp workload.cpp)

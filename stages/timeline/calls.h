@@ -16,4 +16,9 @@ namespace lockstep::timeline {
 std::vector<Call> find_calls(const Trace& trace, CaptureId capture, const Launches& launches,
                              std::span<const Step> steps);
 
+// Where the kernels of the lost `calls` would have run: between the device events issued before and after.
+// Without this, a rank whose kernel was lost while it waited would seem to have dawdled.
+std::vector<Interval> gaps_of_lost_calls(const Trace& trace, const Launches& launches,
+                                         std::span<const Call> calls);
+
 }  // namespace lockstep::timeline

@@ -49,8 +49,9 @@ std::vector<Step> StepFinder::find(const Trace& trace, CaptureId capture, const 
   std::vector<Step> steps;
   for (size_t i = 0; i < marks.size(); ++i) {
     const int32_t given = trace.name(marks[i]).step_number;
-    const int32_t number = given >= 0 ? given : unnumbered_++;
-    steps.push_back({.id = {.repeat = times_seen_[number]++, .number = number},
+    const int32_t number = given >= 0 ? given : static_cast<int32_t>(i);
+    last_ = {.repeat = last_.repeat + (number <= last_.number ? 1 : 0), .number = number};
+    steps.push_back({.id = last_,
                      .capture = capture,
                      .host = marks[i].span(),
                      .work = marks[i].span(),

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include <span>
 #include <vector>
 
@@ -15,8 +14,7 @@ class StepFinder {
   std::vector<Step> find(const Trace& trace, CaptureId capture, const Launches& launches);
 
  private:
-  std::map<int32_t, int32_t> times_seen_;  // by step number
-  int32_t unnumbered_ = 0;
+  StepId last_;
 };
 
 // The step during which the host was at `time`, or null. A gap between two steps belongs to the earlier.

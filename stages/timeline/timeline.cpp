@@ -1,10 +1,12 @@
 #include "stages/timeline/timeline.h"
 
 #include <algorithm>
+#include <set>
 
 #include "core/algorithms.h"
 #include "stages/timeline/calls.h"
 #include "stages/timeline/steps.h"
+#include "stages/timeline/workload.h"
 
 namespace lockstep::timeline {
 namespace {
@@ -45,15 +47,22 @@ Timeline build_timeline(TraceRank rank, std::span<const Trace> captures) {
   timeline.whole = std::ranges::none_of(captures, [](const Trace& trace) { return trace.header.cut_short; });
 
   StepFinder step_finder;
+  std::set<GroupKey> known_groups;
   std::vector<Interval> busy;
   std::vector<Interval> loading;
+  std::vector<Interval> unseen;
   for (size_t i = 0; i < captures.size(); ++i) {
     const Trace& trace = captures[i];
     const Launches launches(trace);
-    const std::vector<Step> steps = step_finder.find(trace, CaptureId::at(i), launches);
-    append(timeline.calls, find_calls(trace, CaptureId::at(i), launches, steps));
-    append(timeline.steps, steps);
-    append(timeline.groups, trace.groups);
+    std::vector<Step> steps = step_finder.find(trace, CaptureId::at(i), launches);
+    std::vector<Call> calls = find_calls(trace, CaptureId::at(i), launches, steps);
+    measure_load(trace, launches, calls, steps);
+    append(unseen, gaps_of_lost_calls(trace, launches, calls));
+    append(timeline.calls, std::move(calls));
+    append(timeline.steps, std::move(steps));
+    for (const Group& group : trace.groups) {
+      if (known_groups.insert(group.key()).second) timeline.groups.push_back(group);
+    }
 
     (timeline.on_device ? add_device_work : add_host_work)(trace, busy);
     for (const Event& mark : trace.events[Table::kMarks]) {
@@ -63,6 +72,8 @@ Timeline build_timeline(TraceRank rank, std::span<const Trace> captures) {
   if (!timeline.on_device) append(busy, loading);
   timeline.busy = IntervalSet(std::move(busy));
   timeline.loading = IntervalSet(std::move(loading));
+  timeline.unseen = IntervalSet(std::move(unseen));
+  timeline.kernels = costliest_kernels(captures);
   return timeline;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <span>
 #include <string>
 #include <vector>
@@ -10,15 +11,25 @@
 // counted from the run's origin.
 namespace lockstep::timeline {
 
+// Three measures of how much a rank was given to do. A trace may have any of them; the others are 0.
+struct Load {
+  double blocks = 0;           // of its compute kernels
+  double multiplications = 0;  // of its matrix products
+  double message_bytes = 0;  // the geometric mean of its calls, so that a few gradients do not drown the rest
+
+  void serialize(auto& archive) { archive(blocks, multiplications, message_bytes); }
+};
+
 struct Step {
   StepId id;
   CaptureId capture;
   Interval host;       // the step's mark
   Interval work;       // when its work ran, which on a device can be well behind the host
   bool inner = false;  // not the first or last of a capture of three or more, which the profiler disturbs
+  Load load;
 };
 
-// One rank's part in a collective, a send or a receive.
+// One rank's part in a collective, a send or a receive. The sends and receives of one batch share a span.
 struct Call {
   Interval span;
   Nanos issued{};  // by the host; all members of a group issue its calls in the same order
@@ -28,9 +39,27 @@ struct Call {
   uint64_t lane = 0;  // the id of the stream or worker thread, which usually serves one group
   StepId step;
   CaptureId capture;
+  TraceRank peer = kNoRank;  // of a send or receive
   Op op = Op::kOther;
   Backend backend = Backend::kDevice;
   bool timed = true;  // false if the kernel was lost; the call still keeps its place in the order
+  bool alone = true;  // false if its kernel also serves other peers
+
+  // Set by alignment.
+  bool upwards = false;  // the message goes to the higher rank of the two
+  bool observed = true;  // all ranks were recording
+  int32_t stretch = 0;   // stands in for the step where captures have none and differ; see align/windows.h
+};
+
+// The launches of one compute kernel with one grid.
+struct KernelKind {
+  uint64_t name = 0;   // a hash
+  int64_t blocks = 0;  // 0 if the trace gives no grids
+
+  Nanos total{};
+  std::array<Nanos, 3> quartiles{};
+
+  void serialize(auto& archive) { archive(name, blocks, total, quartiles[0], quartiles[1], quartiles[2]); }
 };
 
 struct Timeline {
@@ -38,10 +67,12 @@ struct Timeline {
   bool on_device = false;  // otherwise the host's own work is the computation
   bool whole = true;       // no capture was cut short
   std::vector<Group> groups;
-  std::vector<Step> steps;  // in order of time
-  std::vector<Call> calls;  // in order of issue
-  IntervalSet busy;         // surely computing, and so not held up by communication
-  IntervalSet loading;      // in the data loader
+  std::vector<Step> steps;          // in order of time
+  std::vector<Call> calls;          // in order of issue
+  IntervalSet busy;                 // surely computing, and so not held up by communication
+  IntervalSet loading;              // in the data loader
+  IntervalSet unseen;               // the gaps that lost communication kernels have left
+  std::vector<KernelKind> kernels;  // those that took the most time
 };
 
 TableSet tables_needed(bool on_device);

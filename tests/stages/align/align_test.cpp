@@ -15,7 +15,7 @@ using ::testing::Each;
 using ::testing::ElementsAre;
 using timeline::Timeline;
 
-Alignment aligned(const std::vector<Timeline>& timelines) {
+Alignment aligned(std::vector<Timeline> timelines) {
   SoloExchange alone;
   return align::align({alone}, roster_of(timelines), timelines);
 }

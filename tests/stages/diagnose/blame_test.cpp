@@ -12,7 +12,7 @@ namespace {
 using diagnose::Survey;
 using timeline::Timeline;
 
-Survey surveyed(const std::vector<Timeline>& timelines) {
+Survey surveyed(std::vector<Timeline> timelines) {
   SoloExchange alone;
   const Roster roster = roster_of(timelines);
   return diagnose::survey({alone}, roster, timelines, align::align({alone}, roster, timelines));

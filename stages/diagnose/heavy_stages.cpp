@@ -1,0 +1,131 @@
+#include "stages/diagnose/heavy_stages.h"
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <map>
+
+#include "core/algorithms.h"
+#include "stages/diagnose/peers.h"
+#include "stages/diagnose/wording.h"
+
+namespace lockstep::diagnose {
+namespace {
+
+// By which a stage's compute exceeds that of the others.
+constexpr double kLeastExcess = 0.07;
+constexpr double kLeastEndExcess = 0.2;
+constexpr double kLeastCost = 0.02;  // of all ranks' traced time
+
+struct Stage {
+  int32_t number = 0;
+  std::vector<const RankProfile*> ranks;
+  std::vector<double> compute_ns;     // of each rank that is not slow, in a typical step
+  std::map<uint64_t, Nanos> kernels;  // the time of one such rank, by name
+
+  [[nodiscard]] double typical_ns() const { return median(compute_ns); }
+  // What nearly all replicas reach.
+  [[nodiscard]] double least_ns() const { return quantile(compute_ns, 0.1); }
+};
+
+std::vector<Stage> stages_of(const Survey& survey, const RankSet& slow) {
+  std::map<int32_t, Stage> by_number;
+  for (const RankProfile& rank : survey.ranks) {
+    if (rank.row.stage < 0) continue;
+    Stage& stage = by_number[rank.row.stage];
+    stage.number = rank.row.stage;
+    stage.ranks.push_back(&rank);
+    if (!rank.whole || rank.steps.size() < kStepsToJudge || slow.contains(rank.row.rank)) continue;
+    stage.compute_ns.push_back(
+        median(project(rank.steps, [](const StepRow& step) { return as_double(step.compute); })));
+    if (!stage.kernels.empty()) continue;
+    for (const timeline::KernelKind& kind : rank.kernels) stage.kernels[kind.name] += kind.total;
+  }
+  std::vector<Stage> stages = project(by_number, [](const auto& entry) { return entry.second; });
+  std::erase_if(stages, [](const Stage& stage) { return stage.compute_ns.empty(); });
+  return stages;
+}
+
+// The share of an end stage's time that is in kernels which the `other` stage does not run.
+double share_of_its_own(const Stage& stage, const Stage& other) {
+  Nanos all{};
+  Nanos own{};
+  for (const auto& [name, time] : stage.kernels) {
+    all += time;
+    if (!other.kernels.contains(name)) own += time;
+  }
+  return all == 0ns ? 0 : ratio(own, all);
+}
+
+bool is_heavy(std::span<const Stage> stages, size_t i, double usual_ns) {
+  const double excess = (stages[i].least_ns() / usual_ns) - 1;
+  if (i > 0 && i + 1 < stages.size()) return excess > kLeastExcess;
+  // Where the embedding and the loss have kernels of their own, the rest is held to the usual standard.
+  const double own = share_of_its_own(stages[i], stages[i == 0 ? 1 : i - 1]);
+  return excess > kLeastEndExcess || (own > 0 && ((1 + excess) * (1 - own)) - 1 > kLeastExcess);
+}
+
+// In each step, every other rank waits for as long as it is done sooner.
+Nanos cost_of(const Stage& heavy, std::span<const Stage> stages) {
+  double lost_ns = 0;
+  for (const Stage& stage : stages) {
+    const double gap_ns = std::max(0.0, heavy.typical_ns() - stage.typical_ns());
+    for (const RankProfile* rank : stage.ranks) {
+      for (const StepRow& step : rank->steps)
+        lost_ns += std::min(gap_ns, as_double(step.duration - step.compute));
+    }
+  }
+  return round_nanos(lost_ns);
+}
+
+Finding report(const Stage& stage, std::span<const Stage> stages, double usual_ns, const Roster& roster) {
+  Finding finding{.kind = FindingKind::kImbalance,
+                  .cause = Cause::kStage,
+                  .layer = Layer::kApplication,
+                  .lost = cost_of(stage, stages)};
+  name_culprits(
+      finding, RankSet(project(stage.ranks, [](const RankProfile* rank) { return rank->row.rank; })), roster);
+  const size_t steps = stage.ranks.front()->steps.size();
+  const bool in_one_place =
+      stage.ranks.size() == 1 ||
+      (finding.hosts.size() == 1 && hosts_of(RankSet::strided(0, 1, roster.world_size), roster).size() > 1);
+  finding.confidence = in_one_place ? confidence_from(steps / 2, steps) : confidence_from(steps, steps);
+  finding.summary = fmt::format(
+      "pipeline stage {} (ranks {}) computes for {} a step, {:.0f}% longer than the other stages{}; this "
+      "cost {}",
+      stage.number, finding.ranks.to_string(), format_duration(round_nanos(stage.typical_ns())),
+      100 * ((stage.typical_ns() / usual_ns) - 1), stage.ranks.size() > 1 ? ", on all of its ranks" : "",
+      describe_cost(finding.lost));
+  finding.next_step = "Move layers from this stage to the others.";
+  if (in_one_place)
+    finding.next_step +=
+        " If it has no more than they do, test its hardware: it runs nowhere else to be compared with.";
+  nlohmann::ordered_json evidence{{"stage", stage.number},
+                                  {"own_seconds_per_step", seconds(round_nanos(stage.typical_ns()))},
+                                  {"peer_seconds_per_step", seconds(round_nanos(usual_ns))}};
+  for (const Stage& each : stages)
+    evidence["stages"].push_back(
+        {{"stage", each.number}, {"compute_seconds_per_step", seconds(round_nanos(each.typical_ns()))}});
+  finding.evidence = evidence.dump();
+  return finding;
+}
+
+}  // namespace
+
+std::vector<Finding> find_heavy_stages(const Survey& survey, const RankSet& slow, const Roster& roster) {
+  const std::vector<Stage> stages = stages_of(survey, slow);
+  if (stages.size() < 2 || !survey.steps_are_marked) return {};
+  const std::vector<double> usual_ns = medians_of_others(project(stages, &Stage::typical_ns));
+
+  std::vector<Finding> findings;
+  for (size_t i = 0; i < stages.size(); ++i) {
+    if (usual_ns[i] <= 0 || !is_heavy(stages, i, usual_ns[i])) continue;
+    Finding finding = report(stages[i], stages, usual_ns[i], roster);
+    if (as_double(finding.lost) > kLeastCost * roster.size() * as_double(survey.traced_time))
+      findings.push_back(std::move(finding));
+  }
+  return findings;
+}
+
+}  // namespace lockstep::diagnose

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "stages/diagnose/survey.h"
+
+// Holds each group's transfer times against those of its *siblings*: the groups of the same parallel
+// dimension, which have the same size and stride and use the same kind of link.
+namespace lockstep::diagnose {
+
+// One kind of collective that is slow in a group.
+struct SlowTransfers {
+  Op op = Op::kOther;
+  const TransferTally* tally = nullptr;
+  Nanos typical{};
+  Nanos expected{};
+  std::optional<StepId> since;  // if the steps before were in order
+  Nanos lost{};
+};
+
+struct Standing {
+  const Group* group = nullptr;
+  bool crosses_hosts = false;
+  std::optional<SlowTransfers> worst;  // the costliest
+  Nanos lost{};                        // by all of its slow kinds
+  // If it is plainly as fast as its siblings, the largest message that shows this. A small one tests only
+  // latency.
+  std::optional<ByteCount> proven_size;
+};
+
+// For the groups that have siblings, in the order of `groups`.
+std::vector<Standing> compare_groups(const Survey& survey, std::span<const GroupRow> groups,
+                                     const Roster& roster);
+
+}  // namespace lockstep::diagnose
