@@ -46,6 +46,13 @@ struct ForgetOptions {
 };
 Exit run_forget(const ForgetOptions& options);
 
+struct TrainOptions {
+  std::vector<std::string> paths;
+  std::string labels;
+  std::string out;
+};
+Exit run_train(const TrainOptions& options);
+
 struct SimulateOptions {
   std::string out;
   std::string truth;

@@ -68,6 +68,22 @@ void add_forget(CLI::App& app, Action& chosen) {
   command.add_option("RUN", options.runs, "Names, as in report.json")->required()->type_name("");
 }
 
+void add_train(CLI::App& app, Action& chosen) {
+  const auto [command, options] =
+      add_command(app, chosen, run_train, "train", "Fit the cause model to runs whose faults are known",
+                  "lockstep train incidents --labels truth.jsonl --out model.json");
+  command.add_option("PATH", options.paths, "A tree of runs, or an output folder")->required()->type_name("");
+  command
+      .add_option("--labels,--truth", options.labels,
+                  "A line for each run: {\"run\": \"job-7\", \"fault\": \"compute\", \"culprits\": [5]}\n"
+                  "A fault is none, compute, data, host, pause, imbalance, network, flap or stage")
+      ->required()
+      ->type_name("FILE");
+  command.add_option("--out", options.out, "The model, for `lockstep process --model`")
+      ->required()
+      ->type_name("FILE");
+}
+
 void add_simulated_job(CLI::App& command, SimulateOptions& options) {
   simulate::Job& job = options.job;
   command.option_defaults()->group("The job")->always_capture_default();
@@ -162,6 +178,7 @@ Exit run(int argc, char** argv) {
   });
   add_forget(app, chosen);
   add_simulate(app, chosen);
+  add_train(app, chosen);
 
   try {
     app.parse(argc, argv);

@@ -214,8 +214,9 @@ struct RunResult {
   int32_t ranks_read = 0;
   int32_t world_size = 0;
   std::string device;
-  std::string job_id;   // the scheduler's
-  Nanos captured_at{};  // since the Unix epoch; the origin of every other time in the run
+  std::string job_id;       // the scheduler's
+  std::string cause_model;  // the digest of the file that judged in place of the rules
+  Nanos captured_at{};      // since the Unix epoch; the origin of every other time in the run
   Coverage coverage;
   Card card;
   std::vector<MetricValue> metrics;
@@ -231,8 +232,8 @@ struct RunResult {
 
   void serialize(auto& archive) {
     archive(name, location, status, verdict, verdict_reason, ranks_read, world_size, device, job_id,
-            captured_at, coverage, card, metrics, findings, problems, inputs, ranks, rank_metrics, features,
-            steps, groups, collectives);
+            cause_model, captured_at, coverage, card, metrics, findings, problems, inputs, ranks,
+            rank_metrics, features, steps, groups, collectives);
   }
 };
 

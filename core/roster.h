@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/ids.h"
+#include "core/rank_set.h"
 
 namespace lockstep {
 
@@ -29,6 +29,11 @@ struct Roster {
   }
   [[nodiscard]] int32_t replica_of(TraceRank rank) const {
     return replica_size == 0 ? 0 : rank.value / replica_size;
+  }
+  // The ranks that it can share a group with.
+  [[nodiscard]] RankSet world_of(TraceRank rank) const {
+    return RankSet::strided(int64_t{replica_of(rank)} * replica_size, 1,
+                            replica_size == 0 ? world_size : replica_size);
   }
   void serialize(auto& archive) { archive(world_size, hosts, devices, replica_size); }
 };

@@ -42,6 +42,8 @@ Json coverage_of(const Coverage& coverage) {
 Json entry_of(const RunResult& run) {
   Json entry{{"name", run.name}, {"status", name_of(run.status)}, {"verdict", name_of(run.verdict)}};
   if (!run.verdict_reason.empty()) entry["verdict_reason"] = run.verdict_reason;
+  if (!run.job_id.empty()) entry["job_id"] = run.job_id;
+  if (!run.cause_model.empty()) entry["cause_model"] = run.cause_model;
   entry.update(Json{{"ranks_read", run.ranks_read},
                     {"world_size", run.world_size},
                     {"coverage", coverage_of(run.coverage)},

@@ -70,7 +70,8 @@ Handle hdf5_type(const ElementType& type) {
     return record;
   }
   if (type.type_class == ElementType::kWord) return string_type(type.width);
-  if (type.type_class == ElementType::kFloat) return own(H5Tcopy(H5T_IEEE_F64LE));
+  if (type.type_class == ElementType::kFloat)
+    return own(H5Tcopy(type.width == 4 ? H5T_IEEE_F32LE : H5T_IEEE_F64LE));
   const bool is_signed = type.type_class == ElementType::kSigned;
   if (type.width == 1) return own(H5Tcopy(is_signed ? H5T_STD_I8LE : H5T_STD_U8LE));
   if (type.width == 4) return own(H5Tcopy(is_signed ? H5T_STD_I32LE : H5T_STD_U32LE));

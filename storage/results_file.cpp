@@ -15,6 +15,7 @@ constexpr auto kRunSchema = [](auto& column) {
   column("world_size", &RunResult::world_size);
   column("device", &RunResult::device);
   column(Added("job_id"), &RunResult::job_id);
+  column(Added("cause_model"), &RunResult::cause_model);
   column("captured_at", &RunResult::captured_at);
   column("steps", &RunResult::coverage, &Coverage::steps);
   column("calls", &RunResult::coverage, &Coverage::calls);

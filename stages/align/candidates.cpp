@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "stages/align/mesh.h"
 #include "stages/align/pair_fit.h"
 
 namespace lockstep::align {
@@ -11,23 +12,6 @@ constexpr size_t kWitnessLanes = 48;
 constexpr int32_t kPeersPerWitness = 8;
 // A candidate that is too large pairs each member with strangers at least half of the time.
 constexpr double kTolerableMisfits = 0.25;
-
-// The groups that a mesh of any shape gives: `size` ranks, `stride` apart.
-std::vector<Group> regular_groups(TraceRank rank, int32_t world_size) {
-  std::vector<int32_t> divisors;
-  for (int32_t divisor = 1; divisor <= world_size; ++divisor) {
-    if (world_size % divisor == 0) divisors.push_back(divisor);
-  }
-  std::vector<Group> groups;
-  for (const int32_t stride : divisors) {
-    for (const int32_t size : divisors) {
-      if ((world_size / stride) % size != 0) continue;
-      const int32_t first = rank.value - (((rank.value / stride) % size) * stride);
-      groups.push_back({.members = RankSet::strided(first, stride, size), .size = size});
-    }
-  }
-  return groups;
-}
 
 const Interval* find_span(const Signature& signature, uint64_t key) {
   const auto found =
@@ -88,13 +72,14 @@ void test(LaneOfRank witness, const Group& group, std::span<const Signature> sig
 
 }  // namespace
 
-std::map<Shape, Group> candidates_for(LaneOfRank subject, int32_t world_size) {
+std::map<Shape, Group> candidates_for(LaneOfRank subject, const Roster& roster) {
   const auto usable = [&](const Group& group) {
     return group.size > 1 && group.members.contains(subject.signature->rank) &&
            (group.backend == Backend::kEither || group.backend == subject.lane->backend);
   };
   std::vector<Group> groups = subject.signature->groups;
-  if (std::ranges::none_of(groups, usable)) groups = regular_groups(subject.signature->rank, world_size);
+  if (std::ranges::none_of(groups, usable))
+    groups = mesh_groups(subject.signature->rank, roster.world_of(subject.signature->rank));
 
   std::map<Shape, Group> candidates;
   for (Group& group : groups) {
@@ -107,11 +92,11 @@ std::map<Shape, Group> candidates_for(LaneOfRank subject, int32_t world_size) {
 }
 
 std::vector<Fit> fit_candidates(std::span<const LaneOfRank> lanes, std::span<const Signature> signatures,
-                                int32_t world_size) {
+                                const Roster& roster) {
   std::map<Shape, Evidence> evidence;
   for (size_t i = 0; i < std::min(lanes.size(), kWitnessLanes); ++i) {
     const LaneOfRank witness = lanes[lanes.size() <= kWitnessLanes ? i : hash_combine(0, i) % lanes.size()];
-    for (const auto& [shape, group] : candidates_for(witness, world_size)) {
+    for (const auto& [shape, group] : candidates_for(witness, roster)) {
       test(witness, group, signatures, evidence[shape]);
     }
   }

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "core/roster.h"
 #include "stages/align/signature.h"
 
 // The groups that a lane might serve, and how well each fits the calls' times.
@@ -24,7 +25,7 @@ struct Shape {
 
 // The groups that the rank declares for the lane's backend; if there are none, the regular groups that a
 // device mesh of any shape would give it.
-std::map<Shape, Group> candidates_for(LaneOfRank subject, int32_t world_size);
+std::map<Shape, Group> candidates_for(LaneOfRank subject, const Roster& roster);
 
 // Over pairs of ranks that the candidate puts together.
 struct Fit {
@@ -36,6 +37,6 @@ struct Fit {
 // Tests the candidates of `lanes`, which have one purpose, and returns those that are not ruled out.
 // `signatures` are all ranks', in order.
 std::vector<Fit> fit_candidates(std::span<const LaneOfRank> lanes, std::span<const Signature> signatures,
-                                int32_t world_size);
+                                const Roster& roster);
 
 }  // namespace lockstep::align

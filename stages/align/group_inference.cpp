@@ -38,10 +38,8 @@ std::optional<Shape> steadiest(std::vector<Fit> fits) {
 // Decides for one purpose, in the light of what the other lanes of one of its ranks seem to serve.
 class Chooser {
  public:
-  Chooser(const Purpose& purpose, const std::map<uint64_t, Purpose>& purposes, int32_t world_size)
-      : purpose_(purpose),
-        subject_(purpose.lanes.front()),
-        candidates_(candidates_for(subject_, world_size)) {
+  Chooser(const Purpose& purpose, const std::map<uint64_t, Purpose>& purposes, const Roster& roster)
+      : purpose_(purpose), subject_(purpose.lanes.front()), candidates_(candidates_for(subject_, roster)) {
     for (const Lane& lane : subject_.signature->lanes) {
       const std::optional<Shape> shape = purposes.at(lane.purpose).steadiest;
       if (lane.purpose == subject_.lane->purpose || lane.backend != subject_.lane->backend) continue;
@@ -115,16 +113,16 @@ std::vector<LaneGroup> infer_groups(std::vector<Signature> signatures, const Ros
     for (const Lane& lane : signature.lanes) purposes[lane.purpose].lanes.push_back({&signature, &lane});
   }
   for (auto& [key, purpose] : purposes) {
-    purpose.fits = fit_candidates(purpose.lanes, signatures, roster.world_size);
+    purpose.fits = fit_candidates(purpose.lanes, signatures, roster);
     purpose.steadiest = steadiest(purpose.fits);
   }
 
   std::vector<LaneGroup> assignments;
   for (const auto& [key, purpose] : purposes) {
-    const std::optional<Shape> shape = Chooser(purpose, purposes, roster.world_size).choose();
+    const std::optional<Shape> shape = Chooser(purpose, purposes, roster).choose();
     if (!shape) continue;
     for (const LaneOfRank subject : purpose.lanes) {
-      const std::map<Shape, Group> candidates = candidates_for(subject, roster.world_size);
+      const std::map<Shape, Group> candidates = candidates_for(subject, roster);
       if (const auto chosen = candidates.find(*shape); chosen != candidates.end()) {
         assignments.push_back({subject.signature->rank, subject.lane->id, chosen->second});
       }

@@ -168,7 +168,8 @@ Grouping group_calls(const Team& team, const Roster& roster, std::span<const Tim
   infer(team, roster, timelines, project(timelines, split_single_stream), split);
 
   for (size_t t = 0; t < timelines.size(); ++t) {
-    if (split.of_calls[t] != grouping.of_calls[t] && split_is_better(grouping, split, t, roster.world_size)) {
+    if (split.of_calls[t] != grouping.of_calls[t] &&
+        split_is_better(grouping, split, t, roster.world_of(timelines[t].rank).size())) {
       grouping.of_calls[t] = std::move(split.of_calls[t]);
     }
     group_lost_calls(timelines[t], grouping.of_calls[t]);

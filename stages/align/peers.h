@@ -13,8 +13,8 @@ namespace lockstep::align {
 //
 // PyTorch writes peers as ranks of the job, and other tools as positions in the group. A number can be both,
 // so the whole run decides: one peer that can only be a position makes them all positions. In a group of two
-// the peer goes without saying. Gloo gives a position and no group; that is the one declared group in which
-// no rank would be writing to itself.
+// the peer goes without saying. Gloo and older NCCL traces give a position and no group; that is the one in
+// which no rank would be writing to itself.
 void resolve_peers(Exchange& exchange, const Roster& roster, std::span<timeline::Timeline> timelines);
 
 }  // namespace lockstep::align

@@ -38,9 +38,14 @@ ByteCount size_from_shape(const RawEvent& event) {
 }
 
 // Gloo has no record of its own, but the operator's inputs are the tensors, the group, the peer and the tag.
+// NCCL's annotation gives both positions in the group: "nccl:send 0->1", "nccl:recv 1<-0".
 TraceRank peer_of(const RawEvent& event, Op op) {
   int64_t peer = -1;
-  if (is_one_of(unquoted(event.name), {"c10d::send", "c10d::recv_"})) {
+  const std::string_view name = unquoted(event.name);
+  if (starts_with_any(name, {"nccl:send ", "nccl:recv "})) {
+    const std::vector<std::string_view> words = split(name, " <->");
+    if (words.size() == 3) peer = parse_integer(words[2]).value_or(-1);
+  } else if (is_one_of(name, {"c10d::send", "c10d::recv_"})) {
     const std::vector<std::string_view> inputs = split(token_of(event, "Concrete Inputs"), ",");
     if (inputs.size() == 4) peer = leading_integer(trim(inputs[2])).value_or(-1);
   } else if (op == Op::kSend || op == Op::kRecv) {

@@ -162,7 +162,7 @@ class CallFinder {
     if (call.size == kUnknownSize || (from_library && args.size != kUnknownSize)) call.size = args.size;
     if (from_library) call.group = group_keys_[args.group];
     if (call.sequence < 0) call.sequence = args.sequence;
-    if (call.peer == kNoRank) call.peer = args.peer;
+    if (call.peer == kNoRank || (from_library && args.peer != kNoRank)) call.peer = args.peer;
   }
 
   void complete_from(const Event& span, Call& call) const {

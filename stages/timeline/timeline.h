@@ -55,11 +55,13 @@ struct Call {
 struct KernelKind {
   uint64_t name = 0;   // a hash
   int64_t blocks = 0;  // 0 if the trace gives no grids
-
+  int64_t launches = 0;
   Nanos total{};
   std::array<Nanos, 3> quartiles{};
 
-  void serialize(auto& archive) { archive(name, blocks, total, quartiles[0], quartiles[1], quartiles[2]); }
+  void serialize(auto& archive) {
+    archive(name, blocks, launches, total, quartiles[0], quartiles[1], quartiles[2]);
+  }
 };
 
 struct Timeline {

@@ -65,7 +65,7 @@ std::vector<KernelKind> costliest_kernels(std::span<const Trace> captures) {
     const size_t last = times.size() - 1;
     kinds.push_back({.name = id.first,
                      .blocks = id.second,
-
+                     .launches = std::ssize(times),
                      .total = std::accumulate(times.begin(), times.end(), 0ns),
                      .quartiles = {times[last / 4], times[last / 2], times[last - (last / 4)]}});
   }

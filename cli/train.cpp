@@ -1,0 +1,110 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "cli/commands.h"
+#include "core/algorithms.h"
+#include "core/file.h"
+#include "core/text.h"
+#include "core/threads.h"
+#include "dashboards/summary.h"
+#include "pipeline/process.h"
+#include "stages/diagnose/training.h"
+#include "stages/parse/byte_source.h"
+
+namespace lockstep::cli {
+namespace {
+
+namespace fs = std::filesystem;
+using diagnose::LabelledRun;
+
+constexpr size_t kMaxLabelBytes = size_t{64} << 20;
+
+diagnose::Labels read_labels(const std::string& path) {
+  try {
+    return diagnose::parse_labels(parse::read_text(path, kMaxLabelBytes));
+  } catch (const Error& error) {
+    throw Error(fmt::format("{}: {}", path, error.what()));
+  }
+}
+
+// Why nothing can be learned from a run; empty if something can.
+std::string obstacle(std::span<const RunResult> named, const diagnose::Ailments& truth) {
+  if (named.empty()) return "no run has that name";
+  if (named.size() > 1) return "several runs have that name; give the folder that holds them all";
+  const RunResult& run = named.front();
+  if (run.features.empty()) return "none of its ranks could be compared with another over 3 steps";
+  for (const auto& [rank, ailment] : truth) {
+    if (!std::ranges::binary_search(run.features, rank, {}, &RankFeatures::rank))
+      return fmt::format("its culprit, rank {}, has no trace or no peer", rank.value);
+  }
+  return {};
+}
+
+// `runs` are in order of name.
+std::vector<LabelledRun> apply_labels(std::span<const RunResult> runs, const diagnose::Labels& labels) {
+  std::vector<LabelledRun> labelled;
+  for (const auto& [name, truth] : labels) {
+    const std::span<const RunResult> named = std::ranges::equal_range(runs, name, {}, &RunResult::name);
+    if (const std::string reason = obstacle(named, truth); !reason.empty()) {
+      fmt::print(stderr, "Left out '{}': {}.\n", printable(name), reason);
+    } else {
+      labelled.push_back({&named.front(), truth});
+    }
+  }
+  return labelled;
+}
+
+// A job that reads the model meanwhile gets the old one or the new.
+void save(const fs::path& path, std::string_view model) {
+  const fs::path unfinished = path.string() + ".unfinished";
+  write_file(unfinished, model);
+  fs::rename(unfinished, path);
+}
+
+void refuse_to_overwrite(const TrainOptions& options) {
+  std::error_code ignored;
+  if (!fs::exists(options.out, ignored)) return;
+  if (fs::is_regular_file(options.out, ignored) &&
+      (fs::is_empty(options.out, ignored) || diagnose::CauseModel::is_one(options.out)))
+    return;
+  throw UsageError(
+      fmt::format("--out {} exists and is no cause model. Give a new file's name.", options.out));
+}
+
+void print_row(std::string_view judge, const diagnose::Scorecard& card) {
+  fmt::print("  {:<24}{:>17}{:>14}\n", judge, fmt::format("{}/{}", card.faulty_right, card.faulty),
+             fmt::format("{}/{}", card.false_alarms, card.others));
+}
+
+}  // namespace
+
+Exit run_train(const TrainOptions& options) {
+  refuse_to_overwrite(options);
+  const diagnose::Labels labels = read_labels(options.labels);
+  std::vector<RunResult> runs;
+  for (const std::string& path : options.paths) append(runs, pipeline::open_runs(path, usable_cores()));
+  std::ranges::stable_sort(runs, {}, &RunResult::name);
+  std::erase_if(runs, [&](const RunResult& run) { return !labels.contains(run.name); });
+  const std::string problems = dashboards::render_problems(runs);
+  fmt::print(stderr, "{}", problems);
+
+  const std::vector<LabelledRun> labelled = apply_labels(runs, labels);
+  const diagnose::Scorecard found = diagnose::score_findings(labelled);
+  if (found.faulty == 0 || labelled.size() < 2) {
+    throw Error(
+        fmt::format("{} labels {} that can be used, {} of them with a slow rank. Label at least two, one "
+                    "with a slow rank.",
+                    options.labels, counted(std::ssize(labelled), "run"), found.faulty));
+  }
+  save(options.out, diagnose::fit_to_runs(labelled).json());
+
+  const bool by_rules = std::ranges::all_of(runs, &std::string::empty, &RunResult::cause_model);
+  fmt::print("Fitted to {}: {}\n\n  {:<24}{:>17}{:>14}\n", counted(std::ssize(labelled), "run"),
+             printable(options.out), "", "faulty runs right", "false alarms");
+  print_row(by_rules ? "rules" : "as processed", found);
+  print_row("trees, on held-out runs", diagnose::cross_validate(labelled));
+  return problems.empty() && labelled.size() == labels.size() ? Exit::kDone : Exit::kIncomplete;
+}
+
+}  // namespace lockstep::cli
