@@ -11,6 +11,8 @@ namespace lockstep::align {
 namespace {
 
 constexpr double kAboutAsSteady = 1.8;
+constexpr int64_t kBinding = 8;  // how many times closer ends are than starts, if a collective held them
+
 constexpr size_t kGlooThreads = 2;
 
 // The lanes of all ranks that do one job.
@@ -28,7 +30,12 @@ std::optional<Shape> largest(std::span<const Fit> fits) {
 
 std::optional<Shape> steadiest(std::vector<Fit> fits) {
   if (fits.empty()) return std::nullopt;
-  const Nanos best = std::ranges::min(fits, {}, &Fit::end_scatter).end_scatter;
+  // Ranks that start together end together in any group, so they set no standard for ranks that do not.
+  const auto binds = [](const Fit& fit) {
+    return fit.start_scatter > kBinding * (fit.end_scatter + kEndResolution);
+  };
+  const auto order = [&](const Fit& fit) { return std::pair(!binds(fit), fit.end_scatter); };
+  const Nanos best = std::ranges::min(fits, {}, order).end_scatter;
   std::erase_if(fits, [best](const Fit& fit) {
     return as_double(fit.end_scatter - kEndResolution) > kAboutAsSteady * as_double(best);
   });
@@ -85,7 +92,8 @@ class Chooser {
 
   // Ends are steadier within a host than across hosts, so a part of the true group can outshine it. The
   // larger group is right if it is all that could hold the job together, or if its ranks end much closer
-  // together than they start. Sibling data groups do that too, but only because a tensor group ties them.
+  // together than they start, in all of its parts. Sibling data groups do that too, but only because a tensor
+  // group ties them.
   [[nodiscard]] bool holds_despite_scatter(const Fit& fit, const Group& steady) const {
     const Group& group = candidates_.at(fit.shape);
     if (steady.members.count_shared(group.members) < steady.size) return false;
@@ -95,7 +103,13 @@ class Chooser {
       return theirs.size < group.size && theirs.members != steady.members &&
              theirs.members.count_shared(group.members) > 1;
     };
-    return 2 * fit.end_scatter < fit.start_scatter && std::ranges::none_of(others_, ties_siblings);
+    const auto is_loose_part = [&](const Fit& part) {
+      const auto members = candidates_.find(part.shape);
+      return 2 * (part.end_scatter - kTimestampJitter) > part.start_scatter && members != candidates_.end() &&
+             members->second.members.count_shared(group.members) == part.shape.size;
+    };
+    return 2 * fit.end_scatter < fit.start_scatter && std::ranges::none_of(purpose_.fits, is_loose_part) &&
+           std::ranges::none_of(others_, ties_siblings);
   }
 
   const Purpose& purpose_;

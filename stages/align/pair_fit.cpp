@@ -21,10 +21,30 @@ std::vector<double> end_differences(std::span<const Sighting> sightings, double 
   });
 }
 
+// A call that comes once a step is seen only a few times. The median of all slopes between those counts as
+// drift if it accounts for most of their scatter.
+double drift_of_few(std::span<const Sighting> in_order) {
+  constexpr size_t kLeastSightings = 5;
+  constexpr double kLeastGain = 4;
+  if (in_order.size() < kLeastSightings) return 0;
+  const std::vector<double> differences = end_differences(in_order, 0);
+  std::vector<double> slopes;
+  for (size_t i = 0; i < in_order.size(); ++i) {
+    for (size_t j = 0; j < i; ++j) {
+      const Nanos run = std::max(1ns, abs(in_order[i].first.end - in_order[j].first.end));
+      slopes.push_back((differences[i] - differences[j]) / as_double(run));
+    }
+  }
+  const double slope = median(std::move(slopes));
+  const double left = robust_sigma(end_differences(in_order, slope));
+  const bool explains = robust_sigma(differences) > std::max(kLeastGain * left, as_double(kEndResolution));
+  return explains && std::abs(slope) < kSteepestDrift ? slope : 0;
+}
+
 // The slope between the medians of the first and last thirds, or 0 if noise could explain it.
 double significant_drift(std::span<const Sighting> in_order) {
   const size_t third = in_order.size() / 3;
-  if (third < 3) return 0;
+  if (third < 4) return drift_of_few(in_order);
   const auto middle_time = [](std::span<const Sighting> part) {
     return median(project(part, [](const Sighting& seen) { return as_double(seen.first.end); }));
   };

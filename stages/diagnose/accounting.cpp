@@ -67,6 +67,7 @@ Visit Accounts::visit(size_t call) const {
           .at_end = usage_before(span.end),
           .exposed_wait = waiting_.length_within(claims_[call]),
           .exposed_transfer = transferring_.length_within(claims_[call]),
+          .exposed = blocked_.length_within(claims_[call]),
           .size = timeline_.calls[call].size,
           .rank = timeline_.rank,
           .op = timeline_.calls[call].op,

@@ -33,7 +33,8 @@ struct Visit {
   Usage at_start;
   Usage at_end;
   Nanos exposed_wait{};
-  Nanos exposed_transfer{};
+  Nanos exposed_transfer{};  // 0 unless the collective is complete
+  Nanos exposed{};           // all of the call
   ByteCount size = kUnknownSize;
   TraceRank rank;
   StepId task;  // the step whose blame this is sent for: its own, or the next as background

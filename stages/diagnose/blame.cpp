@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <ranges>
+#include <utility>
 
 #include "core/algorithms.h"
 
@@ -181,20 +182,21 @@ class Tracer {
   void tally_transfer(std::span<const size_t> members) {
     const Visit& first = visits_[members.front()];
     if (!first.timing.complete) {
-      for (const size_t i : members) unexplained_ += states_[i].charged_transfer;
-      return;
+      for (const size_t i : members) unexplained_ += std::exchange(states_[i].charged_transfer, 0);
+      if (is_point_to_point(first.op)) return;
     }
     Transfer transfer{.key = first.timing.key, .step = first.timing.step, .duration = Nanos::max()};
     double knock_on = 0;
     for (const size_t i : members) {
       transfer.size = std::max(transfer.size, visits_[i].size);
       transfer.duration = std::min(transfer.duration, visits_[i].span.length());
-      transfer.exposed += visits_[i].exposed_transfer;
+      transfer.exposed += visits_[i].exposed - visits_[i].exposed_wait;
       knock_on += states_[i].charged_transfer;
     }
     transfer.knock_on = round_nanos(knock_on);
 
-    const TransferKind kind = kind_of(first.timing.group, first.op, transfer.size, first.timing.slot);
+    const TransferKind kind = kind_of(first.timing.group, first.op, transfer.size, first.timing.slot,
+                                      static_cast<int32_t>(members.size()));
     blame_.transfers[kind].knock_on += transfer.knock_on;
     if (in_own_step(members.front())) transfers_[kind].push_back(transfer);
   }

@@ -75,16 +75,6 @@ void fill_tables(const Survey& survey, std::span<const Comparison> comparisons, 
   }
 }
 
-std::vector<Symptom> symptoms_by_rules(std::span<const Comparison> comparisons, const Survey& survey,
-                                       const Roster& roster) {
-  std::vector<Symptom> symptoms;
-  for (const Comparison& rank : comparisons) {
-    if (std::optional<Symptom> symptom = examine(rank, survey, roster))
-      symptoms.push_back(std::move(*symptom));
-  }
-  return symptoms;
-}
-
 std::vector<Symptom> symptoms_by_model(const CauseModel& model, std::span<const RankFeatures> features,
                                        std::span<const Comparison> comparisons, const Roster& roster) {
   const std::vector<Opinion> opinions = model.judge(features);
@@ -117,7 +107,7 @@ void diagnose(const Team& team, const Roster& roster, std::vector<timeline::Time
 
   const std::vector<Symptom> symptoms = model != nullptr
                                             ? symptoms_by_model(*model, run.features, comparisons, roster)
-                                            : symptoms_by_rules(comparisons, surveyed, roster);
+                                            : examine(comparisons, surveyed, roster);
   const RankSet slow(project(symptoms, [](const Symptom& one) { return one.comparison->rank->row.rank; }));
   std::vector<GroupRow> links = std::move(alignment.pairs);
   append(links, run.groups);

@@ -25,13 +25,13 @@ void describe_steps(const Comparison& rank, RankFeatures& features) {
   features.loading = typical(steps, &StepComparison::loading_excess_ns);
   features.idle = typical(steps, &StepComparison::idle_excess_ns);
   features.late_work = typical(steps.last(kStepsToJudge), &StepComparison::excess_ns);
-  features.significance = static_cast<float>(rank.excess_ns * std::sqrt(count) /
-                                             std::max(rank.norm.step_noise_ns, kLeastNoise * work_ns));
-  features.spread = share(rank.norm.rank_spread_ns);
+  features.significance = static_cast<float>(
+      rank.excess_ns * std::sqrt(count) / std::max(rank.norm.work.between_steps_ns, kLeastNoise * work_ns));
+  features.spread = share(rank.norm.work.between_ranks_ns);
   const auto behind =
       std::ranges::count_if(steps, [](const StepComparison& step) { return step.excess_ns() > 0; });
   features.persistence = static_cast<float>(static_cast<double>(behind) / count);
-  features.pauses = static_cast<float>(static_cast<double>(rank.pauses().size()) / count);
+  features.pauses = static_cast<float>(static_cast<double>(rank.count_pauses()) / count);
   features.others_pauses = static_cast<float>(rank.norm.chance_pauses / count);
 
   std::vector<StepComparison> worst = rank.steps;

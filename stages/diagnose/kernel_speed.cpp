@@ -19,13 +19,13 @@ struct SharedKernel {
 };
 
 KernelSpeed summarize(const RankProfile& rank, std::vector<SharedKernel> kernels) {
-  Nanos all{};
-  for (const KernelKind& kind : rank.kernels) all += kind.total;
   Nanos shared{};
   Nanos slower{};
+  int64_t launches = 0;
   std::set<int64_t> grids;
   for (const SharedKernel& kernel : kernels) {
     shared += kernel.own->total;
+    launches += kernel.own->launches;
     if (kernel.clearly_slower) slower += kernel.own->total;
     if (kernel.own->blocks > 0) grids.insert(kernel.own->blocks);
   }
@@ -35,7 +35,8 @@ KernelSpeed summarize(const RankProfile& rank, std::vector<SharedKernel> kernels
   std::ranges::stable_sort(kernels, {}, &SharedKernel::ratio);
   auto middle = kernels.begin();
   for (Nanos passed = middle->own->total; 2 * passed < shared; passed += middle->own->total) ++middle;
-  return {middle->ratio - 1, ratio(slower, shared), ratio(shared, all), grids.size()};
+  return {middle->ratio - 1, ratio(slower, shared), ratio(shared, rank.kernel_time()), launches,
+          grids.size()};
 }
 
 }  // namespace

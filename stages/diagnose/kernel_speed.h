@@ -15,8 +15,9 @@ struct KernelSpeed {
   // The share of the shared kernels' time in which even its fast launches are slower than the others' slow
   // ones.
   double clearly_slower = 0;
-  double shared = 0;  // the share of its kernels' time that could be compared
-  size_t grids = 0;   // distinct ones among those; 0 if the trace gives none
+  double shared = 0;     // the share of its kernels' time that could be compared
+  int64_t launches = 0;  // of those
+  size_t grids = 0;      // distinct ones among those; 0 if the trace gives none
 };
 
 // One for each of `ranks`.

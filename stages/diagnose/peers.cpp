@@ -11,6 +11,7 @@ namespace lockstep::diagnose {
 namespace {
 
 using Peers = std::span<Comparison* const>;
+using Excess = double (StepComparison::*)() const;
 using timeline::Load;
 
 constexpr size_t kRanksForSpread = 12;
@@ -62,8 +63,13 @@ void compare_steps(Peers peers) {
     const std::vector<double> loading = usual(&StepRow::loading);
     const std::vector<double> idle = usual(&StepRow::idle);
     const std::vector<double> work = usual(&StepRow::own_work);
-    for (size_t i = 0; i < rows.size(); ++i)
+    const std::vector<double> silences = project(
+        rows, [](const Row& row) { return as_double(row.first->rank->facts_of(*row.second).silence); });
+    const std::vector<double> usual_silences = yardsticks(silences, on_main_host);
+    for (size_t i = 0; i < rows.size(); ++i) {
       rows[i].first->steps.push_back({rows[i].second, compute[i], loading[i], idle[i], work[i]});
+      rows[i].first->steps.back().extra_silence_ns = silences[i] - usual_silences[i];
+    }
 
     for (const auto measure : {&Load::blocks, &Load::multiplications, &Load::message_bytes}) {
       const std::vector<double> loads =
@@ -78,11 +84,11 @@ void compare_steps(Peers peers) {
 }
 
 // From the changes between neighbouring steps, which a lasting fault does not touch.
-double step_noise(Peers peers) {
+double step_noise(Peers peers, Excess excess) {
   std::vector<double> changes;
   for (const Comparison* peer : peers) {
     for (size_t i = 1; i < peer->steps.size(); ++i)
-      changes.push_back(std::abs(peer->steps[i].excess_ns() - peer->steps[i - 1].excess_ns()));
+      changes.push_back(std::abs((peer->steps[i].*excess)() - (peer->steps[i - 1].*excess)()));
   }
   return changes.empty() ? 0 : 1.4826 * median(std::move(changes)) / std::numbers::sqrt2;
 }
@@ -96,12 +102,20 @@ double spread_of(std::vector<double> values) {
   return robust_sigma(std::move(values)) / 0.59;
 }
 
+Noise noise_of(Peers peers, Excess excess) {
+  std::vector<double> typical;
+  for (const Comparison* peer : peers) {
+    if (!peer->steps.empty()) typical.push_back(median(project(peer->steps, excess)));
+  }
+  return {step_noise(peers, excess), spread_of(std::move(typical))};
+}
+
 // Among few ranks, frequent pauses pass for noise. They leave the quietest quarter of the steps alone,
 // though, which under normal noise lies within 0.32 sigma.
-double shortest_pause_ns(Peers peers, double noise_ns, Nanos typical_step) {
+double shortest_pause_ns(Peers peers, Excess excess, double noise_ns, Nanos typical_step) {
   std::vector<double> deviations;
   for (const Comparison* peer : peers) {
-    for (const StepComparison& step : peer->steps) deviations.push_back(std::abs(step.excess_ns()));
+    for (const StepComparison& step : peer->steps) deviations.push_back(std::abs((step.*excess)()));
   }
   const double sigma =
       deviations.empty() ? 0 : std::min(noise_ns, quantile(std::move(deviations), 0.25) / 0.32);
@@ -111,20 +125,34 @@ double shortest_pause_ns(Peers peers, double noise_ns, Nanos typical_step) {
                     step_ns / 2);
 }
 
-// If pauses strike at random, the ranks with one are to those with none as the mean count is to 1.
-void find_pauses(Peers peers, double shortest_ns) {
-  std::vector<double> single_pauses;
-  double spared = 0;
+void find_pauses(Peers peers, const Norm& norm, Nanos typical_step) {
+  const double shortest_ns =
+      shortest_pause_ns(peers, &StepComparison::excess_ns, norm.work.between_steps_ns, typical_step);
+  const double shortest_stall_ns =
+      shortest_pause_ns(peers, &StepComparison::stall_excess_ns, norm.stalls.between_steps_ns, typical_step);
   for (Comparison* peer : peers) {
     for (StepComparison& step : peer->steps) {
-      step.is_pause =
-          step.excess_ns() > shortest_ns && !step.is_overloaded() &&
-          (peer->rank->facts_of(*step.own).intact || step.excess_ns() - step.idle_excess_ns() > shortest_ns ||
-           step.excess_ns() > step.work_ns / 4);
+      // The time of a lost call passes for idleness.
+      const bool is_sure = peer->rank->facts_of(*step.own).intact || step.excess_ns() > step.work_ns / 4 ||
+                           step.excess_ns() - step.idle_excess_ns() > shortest_ns;
+      // A slow device is behind by most in its longest steps, which makes them no pauses.
+      const double slowness_ns = std::max(0.0, peer->speed.slowdown) * step.compute_ns;
+      const bool is_long = step.excess_ns() - slowness_ns > shortest_ns && !step.is_overloaded();
+      const bool stalls =
+          step.stall_excess_ns() > shortest_stall_ns && 2 * step.excess_ns() > step.stall_excess_ns();
+      step.is_pause = is_sure && (is_long || stalls);
+      step.is_hidden_pause = !step.is_pause && step.extra_silence_ns > shortest_stall_ns;
     }
-    const std::vector<StepComparison> pauses = peer->pauses();
-    if (pauses.size() == 1) single_pauses.push_back(pauses.front().excess_ns());
-    if (pauses.empty()) ++spared;
+  }
+}
+
+// If pauses strike at random, the ranks with one are to those with none as the mean count is to 1.
+void estimate_chance_pauses(Peers peers) {
+  std::vector<double> single_pauses;
+  double spared = 0;
+  for (const Comparison* peer : peers) {
+    if (peer->count_pauses() == 1) single_pauses.push_back(peer->pauses().front().excess_ns());
+    if (peer->count_pauses() == 0) ++spared;
   }
 
   std::ranges::sort(single_pauses);
@@ -142,17 +170,17 @@ void find_pauses(Peers peers, double shortest_ns) {
 
 void compare_work(Peers peers, Nanos typical_step) {
   compare_steps(peers);
-  std::vector<double> excesses;
   for (Comparison* peer : peers) {
     if (peer->steps.empty()) continue;
-    peer->excess_ns = excesses.emplace_back(median(project(peer->steps, &StepComparison::excess_ns)));
+    peer->excess_ns = median(project(peer->steps, &StepComparison::excess_ns));
     peer->peer_work_ns = median(project(peer->steps, &StepComparison::work_ns));
   }
-  const Norm norm{.ranks = peers.size(),
-                  .step_noise_ns = step_noise(peers),
-                  .rank_spread_ns = spread_of(std::move(excesses))};
-  for (Comparison* peer : peers) peer->norm = norm;
-  find_pauses(peers, shortest_pause_ns(peers, norm.step_noise_ns, typical_step));
+  const Noise work = noise_of(peers, &StepComparison::excess_ns);
+  const Noise stalls = noise_of(peers, &StepComparison::stall_excess_ns);
+  for (Comparison* peer : peers)
+    std::tie(peer->norm.ranks, peer->norm.work, peer->norm.stalls) = std::tuple(peers.size(), work, stalls);
+  find_pauses(peers, peers.front()->norm, typical_step);
+  estimate_chance_pauses(peers);
 }
 
 void compare_speed(Peers peers, size_t least_grids) {
@@ -178,6 +206,11 @@ std::vector<StepComparison> Comparison::pauses() const {
   return found;
 }
 
+size_t Comparison::count_pauses() const {
+  const auto seen = std::ranges::count_if(steps, &StepComparison::is_pause);
+  return seen == 0 ? 0 : seen + std::ranges::count_if(steps, &StepComparison::is_hidden_pause);
+}
+
 std::vector<Comparison> compare_with_peers(const Survey& survey, const Roster& roster) {
   std::vector<Comparison> comparisons;
   for (const RankProfile& rank : survey.ranks) {
@@ -191,8 +224,8 @@ std::vector<Comparison> compare_with_peers(const Survey& survey, const Roster& r
     // Replicas have their own requests, so they share only the speed of their kernels.
     const auto replicas =
         chunks_by(peers, [&](const Comparison* peer) { return roster.replica_of(peer->rank->row.rank); });
-    for (const Peers replica : replicas) compare_work(replica, survey.typical_step);
     compare_speed(peers, replicas.size() > 1 ? 0 : 1);
+    for (const Peers replica : replicas) compare_work(replica, survey.typical_step);
     if (peers.size() == 1 && peers.front()->rank->row.stage >= 0) lone_stages.push_back(peers.front());
   }
   if (roster.size() == roster.world_size) compare_speed(lone_stages, kGridsToCompareStages);

@@ -22,22 +22,31 @@ struct StepComparison {
   double idle_ns = 0;
   double work_ns = 0;
   double extra_load = 0;  // its load over theirs, minus one, by the measure that says most
+  double extra_silence_ns = 0;
   bool is_pause = false;  // far too long for noise, and not for a larger load
+  bool is_hidden_pause =
+      false;  // as long a pause of the host, while the device had work or had to wait anyway
 
   [[nodiscard]] double excess_ns() const { return as_double(own->own_work()) - work_ns; }
   [[nodiscard]] double compute_excess_ns() const { return as_double(own->compute) - compute_ns; }
   [[nodiscard]] double loading_excess_ns() const { return as_double(own->loading) - loading_ns; }
   [[nodiscard]] double idle_excess_ns() const { return as_double(own->idle) - idle_ns; }
+  [[nodiscard]] double stall_excess_ns() const { return loading_excess_ns() + idle_excess_ns(); }
   // Whether it computed longer because it was given more to do.
   [[nodiscard]] bool is_overloaded() const;
 };
 
-// What is ordinary among the ranks that a rank is compared with. Spreads are standard deviations, and 0 if
-// there are too few ranks to say.
+// Standard deviations of an excess, which are 0 if there are too few ranks to say.
+struct Noise {
+  double between_steps_ns = 0;
+  double between_ranks_ns = 0;  // ordinary ones
+};
+
+// What is ordinary among the ranks that a rank is compared with.
 struct Norm {
   size_t ranks = 0;
-  double step_noise_ns = 0;   // how a rank's excess varies from step to step
-  double rank_spread_ns = 0;  // how it varies between ordinary ranks
+  Noise work;
+  Noise stalls;  // loading and idle time, which stay steady even where the batches differ
   // How many pauses a rank has by chance that are at least half as long as this rank's.
   double chance_pauses = 0;
 
@@ -54,6 +63,8 @@ struct Comparison {
   Norm norm;
 
   [[nodiscard]] std::vector<StepComparison> pauses() const;
+  // A hidden pause costs nothing, but shows that one which did was no accident.
+  [[nodiscard]] size_t count_pauses() const;
 };
 
 // For the whole ranks, in order.

@@ -22,6 +22,7 @@ struct Program {
   std::vector<TraceRank> partners;
   RankSet message_group;  // if they all name the same
 
+  [[nodiscard]] bool uses(Op op) const { return ((ops >> static_cast<unsigned>(op)) & 1) != 0; }
   void serialize(auto& archive) {
     archive(ops, calls_per_step, groups, message_order, partners, message_group);
   }
@@ -30,9 +31,10 @@ struct Program {
 struct StepFacts {
   CaptureId capture;
   timeline::Load load;
+  Nanos silence{};
   bool intact = true;  // no call is missing, whose time could pass for idleness
 
-  void serialize(auto& archive) { archive(capture, load, intact); }
+  void serialize(auto& archive) { archive(capture, load, silence, intact); }
 };
 
 struct RankProfile {
@@ -46,6 +48,11 @@ struct RankProfile {
   std::vector<StepFacts> facts;  // one for each step
   std::vector<timeline::KernelKind> kernels;
 
+  [[nodiscard]] Nanos kernel_time() const {
+    Nanos total{};
+    for (const timeline::KernelKind& kind : kernels) total += kind.total;
+    return total;
+  }
   [[nodiscard]] const StepFacts& facts_of(const StepRow& step) const { return facts[&step - steps.data()]; }
   void serialize(auto& archive) {
     archive(row, program, role, whole, on_device, traceable, steps, facts, kernels);

@@ -37,7 +37,7 @@ class Locator {
       if (standing.worst) slow_.push_back(&standing);
       if (!standing.proven_size) continue;
       for (const TraceRank rank : standing.group->members.to_vector()) {
-        ByteCount& size = proven.try_emplace({rank, standing.crosses_hosts}, kUnknownSize).first->second;
+        ByteCount& size = proven.try_emplace({rank, standing.crosses_hosts()}, kUnknownSize).first->second;
         size = std::max(size, *standing.proven_size);
       }
     }
@@ -49,10 +49,10 @@ class Locator {
       const ByteCount telling =
           size == kUnknownSize ? size : std::min(kTestsBandwidth, ByteCount(size.value / 8));
       for (const TraceRank rank : standing->group->members.to_vector()) {
-        const auto proof = proven.find({rank, standing->crosses_hosts});
+        const auto proof = proven.find({rank, standing->crosses_hosts()});
         if (proof != proven.end() && proof->second >= telling) continue;
         involve({"", rank}, standing, rank);
-        if (standing->crosses_hosts && !roster.host_of(rank).empty())
+        if (standing->crosses_hosts() && !roster.host_of(rank).empty())
           involve({roster.host_of(rank), kNoRank}, standing, rank);
       }
     }

@@ -26,8 +26,11 @@ struct Amounts {
 
 Amounts amounts_of(const Symptom& symptom) {
   if (symptom.affected.empty()) {
-    const auto& steps = symptom.comparison->rank->steps;
-    const double own = median(project(steps, [](const StepRow& step) { return as_double(step.compute); }));
+    const RankProfile& rank = *symptom.comparison->rank;
+    const double own =
+        rank.steps.empty()
+            ? as_double(rank.kernel_time())
+            : median(project(rank.steps, [](const StepRow& step) { return as_double(step.compute); }));
     return {round_nanos(own), round_nanos(own / (1 + symptom.comparison->speed.slowdown))};
   }
   const auto of = [&](auto peers, auto excess) {
@@ -120,13 +123,15 @@ Finding report(std::span<const Symptom> symptoms, const Survey& survey, const Ro
   const bool by_steps = !worst.affected.empty();
   const size_t steps = by_steps ? compared.steps.size() : compared.rank->steps.size();
   const size_t affected = by_steps ? worst.affected.size() : steps;
-  const StepRow& first = by_steps ? *worst.affected.front().own : compared.rank->steps.front();
+  const StepRow* first =
+      by_steps ? worst.affected.front().own : (steps == 0 ? nullptr : compared.rank->steps.data());
   // Bubbles are in both parts of the blame, and not in the cost.
   const double kept = blame.total() > finding.lost ? ratio(finding.lost, blame.total()) : 1;
   nlohmann::ordered_json evidence{
       {"steps", steps},
       {"steps_affected", affected},
-      {"first_step_affected", first.step.number},
+      {"first_step_affected",
+       first == nullptr ? nlohmann::ordered_json() : nlohmann::ordered_json(first->step.number)},
       {"peers", (by_steps ? compared.norm.ranks : compared.norm.devices) - 1},
       {"own_seconds_per_step", seconds(amounts.own)},
       {"peer_seconds_per_step", seconds(amounts.peers)},
@@ -134,6 +139,7 @@ Finding report(std::span<const Symptom> symptoms, const Survey& survey, const Ro
       {"knock_on_wait_seconds", seconds(round_nanos(kept * as_double(blame.knock_on)))},
       {"passed_on_by_ranks", carriers_of(blame, finding.ranks)}};
   if (compared.speed.shared > 0) evidence["same_kernels_slower_by"] = compared.speed.slowdown;
+  if (worst.ailment == Ailment::kPause) evidence["pauses"] = compared.count_pauses();
   if (worst.ailment == Ailment::kOverload) evidence["extra_load"] = extra_load_of(worst);
   if (row_of(worst).stage >= 0) evidence["stage"] = row_of(worst).stage;
   if (roster.replica_size > 0) {
@@ -145,7 +151,7 @@ Finding report(std::span<const Symptom> symptoms, const Survey& survey, const Ro
   if (by_steps)
     when = fmt::format(", in {} of {} steps{}", affected, steps,
                        survey.steps_are_marked ? "" : " (equal stretches of calls, as none is marked)");
-  if (worst.began_later) when += note_onset(*compared.rank, first, survey, evidence);
+  if (worst.began_later) when += note_onset(*compared.rank, *worst.affected.front().own, survey, evidence);
   finding.summary = fmt::format("{}{} {}{}; this cost {}", describe_ranks(finding.ranks, roster),
                                 finding.ranks.size() == 1 ? "" : ": the worst", finding.summary, when,
                                 describe_cost(finding.lost));
@@ -157,15 +163,8 @@ Finding report(std::span<const Symptom> symptoms, const Survey& survey, const Ro
 
 std::vector<Finding> report_symptoms(std::span<const Symptom> symptoms, const Survey& survey,
                                      const Roster& roster) {
-  std::map<std::tuple<std::string_view, TraceRank, Ailment>, std::vector<Symptom>> together;
-  for (const Symptom& symptom : symptoms) {
-    const RankRow& row = row_of(symptom);
-    if (symptom.ailment == Ailment::kOverload) {
-      together[{"", kNoRank, symptom.ailment}].push_back(symptom);
-    } else {
-      together[{row.host, row.host.empty() ? row.rank : kNoRank, symptom.ailment}].push_back(symptom);
-    }
-  }
+  std::map<Circle, std::vector<Symptom>> together;
+  for (const Symptom& symptom : symptoms) together[circle_of(symptom)].push_back(symptom);
   return project(together, [&](const auto& entry) { return report(entry.second, survey, roster); });
 }
 

@@ -70,7 +70,7 @@ Finding report(std::span<const Spike> spikes, const Group& group, const Survey& 
   const std::string when =
       survey.steps_are_marked ? fmt::format("step {}", step) : fmt::format("time slice {}", step);
   const bool has_size = worst.transfer.size != kUnknownSize;
-  const nlohmann::ordered_json evidence{
+  nlohmann::ordered_json evidence{
       {"group", group.name},
       {"members", group.members.to_string()},
       {"op", name_of(worst.op)},
@@ -79,12 +79,21 @@ Finding report(std::span<const Spike> spikes, const Group& group, const Survey& 
       {"transfer_seconds", seconds(worst.transfer.duration)},
       {"expected_seconds", seconds(worst.expected)},
       {"slow_calls", spikes.size()}};
-  const bool crosses_hosts = hosts_of(group.members, roster).size() > 1;
+  // Devices talk over links even within a host, whereas a host's own threads may just not have been run.
+  const bool uses_links = survey.on_device() || hosts_of(group.members, roster).size() > 1;
+  const RankSet untraced = untraced_in(group, roster);
+  const bool is_network = uses_links && untraced.empty();
+  std::string next_step = "Look for link flaps, retransmits or a stalled process on its hosts at that time.";
+  if (!untraced.empty()) {
+    evidence["untraced_ranks"] = untraced.to_string();
+    next_step +=
+        fmt::format(" It may also have waited for {}, without a trace.", describe_ranks(untraced, roster));
+  }
   const auto calls = static_cast<size_t>(worst.calls);
   return {
       .kind = FindingKind::kSlowCollective,
-      .cause = crosses_hosts ? Cause::kNetwork : Cause::kUnknown,
-      .layer = crosses_hosts ? Layer::kNetwork : Layer::kLibrary,
+      .cause = is_network ? Cause::kNetwork : Cause::kUnknown,
+      .layer = is_network ? Layer::kNetwork : Layer::kLibrary,
       .confidence = confidence_from(calls - std::min(calls, spikes.size()), calls),
       .lost = lost,
       .summary = fmt::format("{}{} in {} took {} in {}, where {} is usual{}; this cost {}", name_of(worst.op),
@@ -92,7 +101,7 @@ Finding report(std::span<const Spike> spikes, const Group& group, const Survey& 
                              format_duration(worst.transfer.duration), when, format_duration(worst.expected),
                              spikes.size() > 1 ? fmt::format(", and {} more stalled", spikes.size() - 1) : "",
                              describe_cost(lost)),
-      .next_step = "Look for link flaps, retransmits or a stalled process on its hosts at that time.",
+      .next_step = std::move(next_step),
       .evidence = evidence.dump()};
 }
 
@@ -103,8 +112,8 @@ std::vector<Finding> find_spikes(const Survey& survey, std::span<const GroupRow>
   std::vector<Finding> findings;
   for (const GroupRow& row : groups) {
     std::vector<Spike> spikes;
-    for (const auto& [kind, tally] : tallies_of(row.key, survey.blame.transfers))
-      append(spikes, spikes_in(kind, tally, row.group, survey));
+    for (const auto* entry : tallies_of(row, survey.blame.transfers, roster))
+      append(spikes, spikes_in(entry->first, entry->second, row.group, survey));
     if (!spikes.empty()) findings.push_back(report(spikes, row.group, survey, roster));
   }
   return findings;

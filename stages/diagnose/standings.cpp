@@ -14,6 +14,9 @@ namespace {
 
 constexpr int64_t kLeastCalls = 3;
 constexpr double kWidestSizeRatio = 2;
+// Of the traced time, exposed or not. Tiny calls differ by more than any margin, and would mislead the
+// search.
+constexpr double kLeastDelay = 0.002;
 
 struct Margins {
   double slowdown;  // between the medians
@@ -90,7 +93,7 @@ std::optional<SlowTransfers> find_slowness(const Entry& entry, Yardstick usual, 
 
 class Judge {
  public:
-  explicit Judge(Margins margins) : margins_(margins) {}
+  Judge(Margins margins, Nanos traced_time) : margins_(margins), traced_time_(traced_time) {}
 
   // Each size is compared with its own, and also with those near it: a slow host can be in all the groups of
   // one pipeline stage, and the other stages hold other numbers of parameters.
@@ -105,6 +108,7 @@ class Judge {
       std::ranges::copy_if(family, std::back_inserter(pool),
                            [&](const Entry& entry) { return is_near(entry, alike.front()); });
       if (pool.size() > alike.size()) tighten(yardsticks, size, pool);
+      tighten_for_main_hosts(yardsticks, size, pool);
       for (size_t i = 0; i < alike.size(); ++i) {
         if (yardsticks[i]) judge(alike[i], *yardsticks[i]);
       }
@@ -130,6 +134,29 @@ class Judge {
     }
   }
 
+  // One slow host can be in most of the groups, so those are also held against the rest alone.
+  static void tighten_for_main_hosts(std::span<std::optional<Yardstick>> yardsticks, ByteCount size,
+                                     std::span<const Entry> pool) {
+    std::map<std::string_view, std::vector<size_t>> entries_at;
+    for (size_t i = 0; i < pool.size(); ++i) {
+      for (const std::string& host : pool[i].standing->hosts) entries_at[host].push_back(i);
+    }
+    for (const auto& [host, entries] : entries_at) {
+      if (2 * entries.size() <= pool.size() || entries.size() == pool.size() ||
+          !pool.front().standing->crosses_hosts())
+        continue;
+      std::vector<Entry> rest{pool[entries.front()]};
+      for (size_t i = 0; i < pool.size(); ++i) {
+        if (!std::ranges::binary_search(entries, i)) rest.push_back(pool[i]);
+      }
+      const Yardstick found = yardsticks_at(size, rest).front();
+      for (const size_t i : entries) {
+        if (i < yardsticks.size() && yardsticks[i] && found.median < yardsticks[i]->median)
+          yardsticks[i] = found;
+      }
+    }
+  }
+
   void judge(const Entry& entry, Yardstick usual) {
     Standing& standing = *entry.standing;
     standing.proven_size = std::max(standing.proven_size.value_or(kUnknownSize), entry.tally->size);
@@ -137,12 +164,16 @@ class Judge {
         as_double(entry.tally->durations.quantile(0.5)) > margins_.slowdown * usual.median;
     const std::optional<SlowTransfers> slow = find_slowness(entry, usual, margins_);
     if (looks_slow || slow) doubted_.insert(&standing);
-    if (!slow) return;
+    if (!slow || !standing.is_whole ||
+        as_double(slow->typical - slow->expected) * static_cast<double>(entry.tally->durations.count()) <
+            kLeastDelay * as_double(traced_time_))
+      return;
     standing.lost += slow->lost;
     if (!standing.worst || slow->lost > standing.worst->lost) standing.worst = slow;
   }
 
   Margins margins_;
+  Nanos traced_time_;
   std::set<const Standing*> doubted_;
 };
 
@@ -155,7 +186,7 @@ auto family_of(const Entry& entry, const Survey& survey, const Roster& roster) {
     stage = survey.profile_of(members[0]).row.stage;
   }
   return std::tuple(entry.kind->op, members.size(), members[1].value - members[0].value,
-                    entry.standing->crosses_hosts, stage);
+                    entry.standing->crosses_hosts(), stage);
 }
 
 }  // namespace
@@ -167,16 +198,18 @@ std::vector<Standing> compare_groups(const Survey& survey, std::span<const Group
   std::map<decltype(family_of({}, survey, roster)), std::vector<Entry>> families;
   for (const GroupRow& row : groups) {
     if (row.group.members.size() < 2) continue;
-    Standing& standing = standings.emplace_back(
-        Standing{.group = &row.group, .crosses_hosts = hosts_of(row.group.members, roster).size() > 1});
-    for (const auto& [kind, tally] : tallies_of(row.key, survey.blame.transfers)) {
+    Standing& standing = standings.emplace_back(Standing{.group = &row.group,
+                                                         .hosts = hosts_of(row.group.members, roster),
+                                                         .is_whole = untraced_in(row.group, roster).empty()});
+    for (const auto* found : tallies_of(row, survey.blame.transfers, roster)) {
+      const auto& [kind, tally] = *found;
       if (tally.durations.count() < kLeastCalls || kind.size_class == TransferKind::kMixed) continue;
       const Entry entry{&kind, &tally, &standing};
       families[family_of(entry, survey, roster)].push_back(entry);
     }
   }
 
-  Judge judge(std::ranges::any_of(survey.ranks, &RankProfile::on_device) ? kOnDevice : kOnHost);
+  Judge judge(survey.on_device() ? kOnDevice : kOnHost, survey.traced_time);
   for (auto& [key, family] : families) {
     std::ranges::stable_sort(family, {}, [](const Entry& entry) { return entry.kind->size_class; });
     judge.compare_family(family);

@@ -22,12 +22,15 @@ struct SlowTransfers {
 
 struct Standing {
   const Group* group = nullptr;
-  bool crosses_hosts = false;
+  std::vector<std::string> hosts;
+  bool is_whole = true;                // otherwise it may be slow from waiting for a rank that left no trace
   std::optional<SlowTransfers> worst;  // the costliest
   Nanos lost{};                        // by all of its slow kinds
   // If it is plainly as fast as its siblings, the largest message that shows this. A small one tests only
   // latency.
   std::optional<ByteCount> proven_size;
+
+  [[nodiscard]] bool crosses_hosts() const { return hosts.size() > 1; }
 };
 
 // For the groups that have siblings, in the order of `groups`.

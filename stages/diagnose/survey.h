@@ -23,9 +23,10 @@ struct Survey {
   Nanos pipeline_wait{};  // what the ranks of a role were all charged alike, which is no rank's doing
   Nanos captured_at{};    // the origin of times, since the Unix epoch
 
-  // Of a rank that has a trace.
+  [[nodiscard]] bool on_device() const { return std::ranges::any_of(ranks, &RankProfile::on_device); }
+  // Of that rank, or of the nearest that has a trace.
   [[nodiscard]] const RankProfile& profile_of(TraceRank rank) const {
-    return *std::ranges::lower_bound(ranks, rank, {},
+    return *std::ranges::lower_bound(ranks.begin(), ranks.end() - 1, rank, {},
                                      [](const RankProfile& profile) { return profile.row.rank; });
   }
 };

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
+#include <set>
 
 #include "core/algorithms.h"
 #include "stages/diagnose/wording.h"
@@ -20,6 +22,12 @@ constexpr size_t kLeastPauses = 2;
 constexpr size_t kStepsBeforeOnset = 2;
 constexpr double kLeastShared = 0.3;  // of its kernels' time
 constexpr double kLeastClearlySlower = 0.7;
+constexpr int64_t kLaunchesForAStep = 20;  // as evidence, on a rank that has no steps
+constexpr double kLeastCompanionExcess = 0.035;
+constexpr double kLeastShareOfCulprit = 0.5;  // of its excess
+
+// How many standard deviations the unluckiest of so many healthy ranks is very unlikely to stray.
+double sigmas_among(double ranks) { return std::sqrt(2 * std::log(ranks / kFalseAlarms)); }
 
 double typical(Steps steps, auto part) { return median(project(steps, part)); }
 
@@ -59,12 +67,20 @@ bool is_behind_throughout(Steps steps, const Norm& norm, size_t tries) {
   const bool is_large =
       excess > (computes_longer ? 0.5 : 1) * kLeastExcess * typical(steps, &StepComparison::work_ns);
 
-  // A median's standard error is 1.25 sigma / sqrt(n).
   const auto count = static_cast<double>(steps.size());
-  const double noise = std::max(1.25 * norm.step_noise_ns / std::sqrt(count), norm.rank_spread_ns);
-  const bool persists =
-      static_cast<double>(steps_above(steps, tries > 1 ? excess / 2 : 0).size()) >= kLeastPersistence * count;
-  return is_large && persists && excess > sigmas_among(static_cast<double>(norm.ranks * tries)) * noise;
+  const auto stands_out = [&](auto part, Noise noise) {
+    const double amount = typical(steps, part);
+    const auto behind = std::ranges::count_if(
+        steps, [&](const StepComparison& step) { return (step.*part)() > (tries > 1 ? amount / 2 : 0); });
+    // A median's standard error is 1.25 sigma / sqrt(n).
+    const double sigma = std::max(1.25 * noise.between_steps_ns / std::sqrt(count), noise.between_ranks_ns);
+    return static_cast<double>(behind) >= kLeastPersistence * count &&
+           amount > sigmas_among(static_cast<double>(norm.ranks * tries)) * sigma;
+  };
+  const bool stalls_longer = typical(steps, &StepComparison::stall_excess_ns) >
+                             kLeastExcess * typical(steps, &StepComparison::work_ns);
+  return is_large && (stands_out(&StepComparison::excess_ns, norm.work) ||
+                      (stalls_longer && stands_out(&StepComparison::stall_excess_ns, norm.stalls)));
 }
 
 bool has_slow_kernels(const Comparison& rank) {
@@ -76,7 +92,8 @@ bool has_slow_kernels(const Comparison& rank) {
 }
 
 // Whether it has more pauses than chance would give any rank of its role. The Poisson tail is at most this.
-bool pauses_repeatedly(const Comparison& rank, size_t pauses) {
+bool pauses_repeatedly(const Comparison& rank) {
+  const size_t pauses = rank.count_pauses();
   const auto count = static_cast<double>(pauses);
   const double chance = std::exp((count * std::log(rank.norm.chance_pauses)) - std::lgamma(count + 1));
   return pauses >= kLeastPauses && rank.norm.chance_pauses < count &&
@@ -104,12 +121,13 @@ bool begins_later(Steps all, Steps stretch) {
 Symptom lasting(const Comparison& rank, Steps steps) {
   std::vector<StepComparison> affected = steps_above(steps, 0);
   const double confidence = confidence_from(affected.size(), steps.size());
-  return {&rank, ailment_in(steps), std::move(affected), begins_later(rank.steps, steps), confidence};
+  const bool began_later = !affected.empty() && begins_later(rank.steps, steps);
+  return {&rank, ailment_in(steps), std::move(affected), began_later, confidence};
 }
 
 Symptom sporadic(const Comparison& rank, std::vector<StepComparison> pauses) {
   const Ailment ailment = ailment_in(pauses) == Ailment::kData ? Ailment::kData : Ailment::kPause;
-  const double confidence = confidence_from(pauses.size(), pauses.size());
+  const double confidence = confidence_from(rank.count_pauses(), rank.count_pauses());
   const bool began_later =
       rank.rank->facts_of(*pauses.front().own).capture != rank.rank->facts.front().capture;
   return {&rank, ailment, std::move(pauses), began_later, confidence};
@@ -122,7 +140,7 @@ std::optional<Symptom> symptom_in_steps(const Comparison& rank) {
 
   const bool unbroken =
       stretch.size() >= kStepsToJudge && std::ranges::all_of(stretch, &StepComparison::is_pause);
-  if (pauses_repeatedly(rank, pauses.size()) && !(unbroken && stretch.size() == pauses.size())) {
+  if (pauses_repeatedly(rank) && !(unbroken && stretch.size() == pauses.size())) {
     // A lasting fault near the threshold of a pause crosses it only now and then, but stays close.
     std::vector<StepComparison> between(
         std::ranges::find(rank.steps, pauses.front().own, &StepComparison::own), rank.steps.end());
@@ -130,7 +148,7 @@ std::optional<Symptom> symptom_in_steps(const Comparison& rank) {
     const bool recovers =
         4 * between.size() >= pauses.size() && !between.empty() &&
         3 * typical(between, &StepComparison::excess_ns) < typical(pauses, &StepComparison::excess_ns);
-    if (recovers) return sporadic(rank, std::move(pauses));
+    if (recovers || pauses.size() == 1) return sporadic(rank, std::move(pauses));
   }
 
   const bool always = is_behind_throughout(rank.steps, rank.norm, 1);
@@ -149,31 +167,80 @@ Nanos cost_of(const Symptom& symptom, const Roster& roster) {
   if (rank.rank->traceable && roster.replica_size == 0 && rank.norm.ranks > 1) return rank.rank->row.blame;
   double own_ns = 0;
   for (const StepComparison& step : symptom.affected) own_ns += step.excess_ns();
-  if (symptom.affected.empty()) {
-    for (const timeline::KernelKind& kind : rank.rank->kernels)
-      own_ns += as_double(kind.total) * rank.speed.slowdown / (1 + rank.speed.slowdown);
-  }
+  if (symptom.affected.empty())
+    own_ns = as_double(rank.rank->kernel_time()) * rank.speed.slowdown / (1 + rank.speed.slowdown);
   return std::max(rank.rank->row.blame, round_nanos(own_ns));
+}
+
+std::optional<Symptom> symptom_in_kernels(const Comparison& rank) {
+  const size_t steps =
+      rank.rank->steps.empty() ? rank.speed.launches / kLaunchesForAStep : rank.rank->steps.size();
+  const bool overloaded =
+      2 * std::ranges::count_if(rank.steps, &StepComparison::is_overloaded) > std::ssize(rank.steps);
+  if (!has_slow_kernels(rank) || overloaded || steps < kStepsToJudge) return std::nullopt;
+  const auto agreeing = static_cast<size_t>(rank.speed.clearly_slower * static_cast<double>(steps));
+  return Symptom{
+      .comparison = &rank, .ailment = Ailment::kCompute, .confidence = confidence_from(agreeing, steps)};
+}
+
+// The ranks of a host share its faults, and those of a replica its batch. So one that has half as much of
+// the same ailment as a culprit there need not stand out from all ranks by itself.
+void add_companions(std::span<const Comparison> comparisons, const Roster& roster,
+                    std::vector<Symptom>& symptoms) {
+  const auto share_behind = [](Steps steps) {
+    return typical(steps, &StepComparison::excess_ns) /
+           std::max(1.0, typical(steps, &StepComparison::work_ns));
+  };
+  std::map<Circle, std::vector<double>> shares;
+  std::set<const Comparison*> known;
+  for (const Symptom& symptom : symptoms) {
+    known.insert(symptom.comparison);
+    if (2 * symptom.affected.size() > symptom.comparison->steps.size())
+      shares[circle_of(symptom)].push_back(share_behind(symptom.comparison->steps));
+  }
+  std::map<Circle, double> bars;
+  for (const auto& [circle, values] : shares)
+    bars[circle] = std::max(kLeastShareOfCulprit * median(values), kLeastCompanionExcess);
+
+  for (const Comparison& rank : comparisons) {
+    if (bars.empty() || known.contains(&rank) || rank.steps.size() < kStepsToJudge) continue;
+    Symptom symptom = lasting(rank, rank.steps);
+    const auto bar = bars.find(circle_of(symptom));
+    if (bar == bars.end() || share_behind(rank.steps) < bar->second ||
+        static_cast<double>(symptom.affected.size()) <
+            kLeastPersistence * static_cast<double>(rank.steps.size()))
+      continue;
+    symptom.cost = cost_of(symptom, roster);
+    symptoms.push_back(std::move(symptom));
+  }
 }
 
 }  // namespace
 
-double sigmas_among(double ranks) { return std::sqrt(2 * std::log(ranks / kFalseAlarms)); }
+Circle circle_of(const Symptom& symptom) {
+  const RankRow& row = symptom.comparison->rank->row;
+  if (symptom.ailment == Ailment::kOverload) return {"", kNoRank, symptom.ailment};
+  return {row.host, row.host.empty() ? row.rank : kNoRank, symptom.ailment};
+}
 
-std::optional<Symptom> examine(const Comparison& rank, const Survey& survey, const Roster& roster) {
-  std::optional<Symptom> symptom = symptom_in_steps(rank);
-  const bool overloaded =
-      2 * std::ranges::count_if(rank.steps, &StepComparison::is_overloaded) > std::ssize(rank.steps);
-  if (!symptom && has_slow_kernels(rank) && !overloaded && rank.rank->steps.size() >= kStepsToJudge) {
-    const size_t steps = rank.rank->steps.size();
-    symptom = {.comparison = &rank,
-               .ailment = Ailment::kCompute,
-               .confidence = confidence_from(
-                   static_cast<size_t>(rank.speed.clearly_slower * static_cast<double>(steps)), steps)};
+std::vector<Symptom> examine(std::span<const Comparison> comparisons, const Survey& survey,
+                             const Roster& roster) {
+  std::vector<Symptom> symptoms;
+  for (const Comparison& rank : comparisons) {
+    std::optional<Symptom> symptom = symptom_in_steps(rank);
+    if (!symptom) symptom = symptom_in_kernels(rank);
+    if (!symptom) continue;
+    symptom->cost = cost_of(*symptom, roster);
+    symptoms.push_back(std::move(*symptom));
   }
-  if (!symptom) return std::nullopt;
-  symptom->cost = cost_of(*symptom, roster);
-  return as_double(symptom->cost) >= kLeastCost * as_double(survey.traced_time) ? symptom : std::nullopt;
+  add_companions(comparisons, roster, symptoms);
+
+  std::map<Circle, Nanos> costs;
+  for (const Symptom& symptom : symptoms) costs[circle_of(symptom)] += symptom.cost;
+  std::erase_if(symptoms, [&](const Symptom& symptom) {
+    return as_double(costs[circle_of(symptom)]) < kLeastCost * as_double(survey.traced_time);
+  });
+  return symptoms;
 }
 
 Symptom substantiate(const Comparison& rank, Ailment ailment, const Roster& roster) {

@@ -1,6 +1,8 @@
 #pragma once
 
-#include <optional>
+#include <span>
+#include <string_view>
+#include <tuple>
 #include <vector>
 
 #include "stages/diagnose/peers.h"
@@ -24,10 +26,13 @@ struct Symptom {
   Nanos cost{};
 };
 
-// How many standard deviations the unluckiest of so many healthy ranks is very unlikely to stray.
-double sigmas_among(double ranks);
+// The ranks that make one finding: those of a host that have one ailment, or all that are overloaded. The
+// rank is given only if its host is unknown.
+using Circle = std::tuple<std::string_view, TraceRank, Ailment>;
+Circle circle_of(const Symptom& symptom);
 
-std::optional<Symptom> examine(const Comparison& rank, const Survey& survey, const Roster& roster);
+std::vector<Symptom> examine(std::span<const Comparison> comparisons, const Survey& survey,
+                             const Roster& roster);
 
 // For an ailment that the learned model has found: the steps that show it best, and its cost.
 Symptom substantiate(const Comparison& rank, Ailment ailment, const Roster& roster);

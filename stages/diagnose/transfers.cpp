@@ -17,10 +17,27 @@ void keep_if_long(const Transfer& transfer, std::vector<Transfer>& longest) {
 
 }  // namespace
 
-TransferKind kind_of(GroupKey group, Op op, ByteCount size, int32_t slot) {
+TransferKind kind_of(GroupKey group, Op op, ByteCount size, int32_t slot, int32_t members) {
   if (is_point_to_point(op)) op = Op::kSendRecv;
-  if (size != kUnknownSize) return {group, op, log_bucket(size.value, kSizeClassBits)};
-  return {group, op, slot < 0 ? TransferKind::kMixed : -1 - slot};
+  if (size != kUnknownSize) return {group, op, log_bucket(size.value, kSizeClassBits), members};
+  return {group, op, slot < 0 ? TransferKind::kMixed : -1 - slot, members};
+}
+
+RankSet untraced_in(const Group& group, const Roster& roster) {
+  std::vector<TraceRank> members = group.members.to_vector();
+  std::erase_if(members, [&](TraceRank rank) { return roster.contains(rank); });
+  return RankSet(std::move(members));
+}
+
+std::vector<const TransferTallies::value_type*> tallies_of(const GroupRow& row, const TransferTallies& all,
+                                                           const Roster& roster) {
+  const int32_t traced = row.group.size - untraced_in(row.group, roster).size();
+  std::vector<const TransferTallies::value_type*> tallies;
+  for (auto entry = all.lower_bound({row.key, Op{}, INT32_MIN});
+       entry != all.end() && entry->first.group == row.key; ++entry) {
+    if (entry->first.members == traced && 2 * traced > row.group.size) tallies.push_back(&*entry);
+  }
+  return tallies;
 }
 
 void TransferTally::add_step(std::span<const Transfer> transfers) {

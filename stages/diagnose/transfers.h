@@ -1,11 +1,11 @@
 #pragma once
 
 #include <map>
-#include <ranges>
 #include <span>
 #include <vector>
 
-#include "core/communication.h"
+#include "core/results.h"
+#include "core/roster.h"
 #include "core/statistics.h"
 
 // Transfer times, summed up in a size that does not grow with the number of collectives.
@@ -28,14 +28,16 @@ struct TransferKind {
   Op op = Op::kOther;
   int32_t size_class = 0;  // negative if the size is unknown; the place in the step then stands in for it
 
+  int32_t members = 0;  // whose calls were found
+
   // With neither sizes nor steps, all of a group's calls are of one kind, however much they differ.
   static constexpr int32_t kMixed = INT32_MIN;
 
   auto operator<=>(const TransferKind&) const = default;
-  void serialize(auto& archive) { archive(group, op, size_class); }
+  void serialize(auto& archive) { archive(group, op, size_class, members); }
 };
 
-TransferKind kind_of(GroupKey group, Op op, ByteCount size, int32_t slot);
+TransferKind kind_of(GroupKey group, Op op, ByteCount size, int32_t slot, int32_t members);
 
 struct StepTransfers {
   Nanos typical{};
@@ -63,9 +65,12 @@ struct TransferTally {
 
 using TransferTallies = std::map<TransferKind, TransferTally>;
 
-inline auto tallies_of(GroupKey group, const TransferTallies& all) {
-  return std::ranges::subrange(all.lower_bound({group, Op{}, INT32_MIN}),
-                               all.upper_bound({group, Op::kSendRecv, INT32_MAX}));
-}
+// Of the collectives in which the calls of all traced members were found, if those are most of the group.
+// Unless they are all of it, a "transfer" may include waiting for the rest.
+std::vector<const TransferTallies::value_type*> tallies_of(const GroupRow& row, const TransferTallies& all,
+                                                           const Roster& roster);
+
+// The members that left no trace.
+RankSet untraced_in(const Group& group, const Roster& roster);
 
 }  // namespace lockstep::diagnose

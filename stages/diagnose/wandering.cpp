@@ -15,6 +15,7 @@ namespace {
 
 // Every job has some of this, so it has to be large: the share of a step that the worst rank adds.
 constexpr double kLeastOverload = 0.1;
+constexpr double kLeastOverloadOfExperts = 0.25;  // routing is uneven by design
 constexpr double kLeastPause = 0.25;
 constexpr double kLeastCost = 0.05;  // of all ranks' traced time
 
@@ -71,8 +72,11 @@ Finding report(Finding finding, const Tally& found, std::string_view what) {
 std::vector<Finding> find_wandering_delays(std::span<const Comparison> comparisons, const Survey& survey,
                                            const RankSet& slow, const Roster& roster) {
   const double step_ns = as_double(survey.typical_step);
+  const bool has_experts = std::ranges::any_of(
+      survey.ranks, [](const RankProfile& rank) { return rank.program.uses(Op::kAllToAll); });
   const auto is_overload = [&](const StepComparison& step) {
-    return step.is_overloaded() && step.excess_ns() > kLeastOverload * step_ns;
+    return step.is_overloaded() &&
+           step.excess_ns() > (has_experts ? kLeastOverloadOfExperts : kLeastOverload) * step_ns;
   };
   // On a device, longer kernels may be a larger batch that the trace does not show.
   const auto is_pause = [&](const StepComparison& step) {

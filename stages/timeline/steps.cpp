@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/algorithms.h"
+
 namespace lockstep::timeline {
 namespace {
 
@@ -42,6 +44,19 @@ void follow_device(const Trace& trace, const Launches& launches, std::span<Step>
   }
 }
 
+// Waiting for the device is a runtime call too, so a gap between calls is the host's own time.
+void measure_silence(const Trace& trace, std::span<Step> steps) {
+  const IntervalSet calling(project(trace.events[Table::kLaunches], &Event::span));
+  const std::span<const Interval> calls = calling.parts();
+  for (size_t i = 1; i < calls.size(); ++i) {
+    const Interval gap{calls[i - 1].end, calls[i].begin};
+    if (const Step* step = step_at(steps, gap.end)) {
+      Nanos& silence = steps[step - steps.data()].silence;
+      silence = std::max(silence, gap.length());
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<Step> StepFinder::find(const Trace& trace, CaptureId capture, const Launches& launches) {
@@ -57,7 +72,10 @@ std::vector<Step> StepFinder::find(const Trace& trace, CaptureId capture, const 
                      .work = marks[i].span(),
                      .inner = marks.size() <= 2 || (i > 0 && i + 1 < marks.size())});
   }
-  if (!steps.empty() && trace.header.device_events > 0) follow_device(trace, launches, steps);
+  if (!steps.empty() && trace.header.device_events > 0) {
+    follow_device(trace, launches, steps);
+    measure_silence(trace, steps);
+  }
   return steps;
 }
 

@@ -27,6 +27,7 @@ struct Step {
   Interval work;       // when its work ran, which on a device can be well behind the host
   bool inner = false;  // not the first or last of a capture of three or more, which the profiler disturbs
   Load load;
+  Nanos silence{};  // the longest that the host of a device went without calling it
 };
 
 // One rank's part in a collective, a send or a receive. The sends and receives of one batch share a span.
