@@ -11,8 +11,10 @@ namespace lockstep::align {
 namespace {
 
 constexpr double kAboutAsSteady = 1.8;
-constexpr int64_t kBinding = 8;  // how many times closer ends are than starts, if a collective held them
-
+// How many times closer ends are than starts, if a collective held them. An uneven all-to-all does so
+// loosely.
+constexpr double kBinding = 1.5;
+constexpr double kFirmlyBinding = 8;
 constexpr size_t kGlooThreads = 2;
 
 // The lanes of all ranks that do one job.
@@ -31,10 +33,10 @@ std::optional<Shape> largest(std::span<const Fit> fits) {
 std::optional<Shape> steadiest(std::vector<Fit> fits) {
   if (fits.empty()) return std::nullopt;
   // Ranks that start together end together in any group, so they set no standard for ranks that do not.
-  const auto binds = [](const Fit& fit) {
-    return fit.start_scatter > kBinding * (fit.end_scatter + kEndResolution);
+  const auto order = [](const Fit& fit) {
+    const double binding = ratio(fit.start_scatter, fit.end_scatter + kEndResolution);
+    return std::tuple(binding < kFirmlyBinding, binding < kBinding, fit.end_scatter);
   };
-  const auto order = [&](const Fit& fit) { return std::pair(!binds(fit), fit.end_scatter); };
   const Nanos best = std::ranges::min(fits, {}, order).end_scatter;
   std::erase_if(fits, [best](const Fit& fit) {
     return as_double(fit.end_scatter - kEndResolution) > kAboutAsSteady * as_double(best);

@@ -185,7 +185,10 @@ class Tracer {
       for (const size_t i : members) unexplained_ += std::exchange(states_[i].charged_transfer, 0);
       if (is_point_to_point(first.op)) return;
     }
-    Transfer transfer{.key = first.timing.key, .step = first.timing.step, .duration = Nanos::max()};
+    Transfer transfer{.key = first.timing.key,
+                      .step = first.timing.step,
+                      .start = first.timing.all_arrived,
+                      .duration = Nanos::max()};
     double knock_on = 0;
     for (const size_t i : members) {
       transfer.size = std::max(transfer.size, visits_[i].size);

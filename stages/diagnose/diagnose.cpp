@@ -114,8 +114,8 @@ void diagnose(const Team& team, const Roster& roster, std::vector<timeline::Time
   run.findings = report_symptoms(symptoms, surveyed, roster);
   append(run.findings, find_heavy_stages(surveyed, slow, roster));
   append(run.findings, find_wandering_delays(comparisons, surveyed, slow, roster));
-  append(run.findings, find_slow_groups(surveyed, links, roster));
-  append(run.findings, find_spikes(surveyed, links, roster));
+  append(run.findings, find_slow_groups(surveyed, links, !run.findings.empty(), roster));
+  append(run.findings, find_spikes(surveyed, links, !run.findings.empty(), roster));
   std::ranges::stable_sort(run.findings, std::greater(), &Finding::lost);
 
   run.verdict = Verdict::kDegraded;

@@ -166,12 +166,15 @@ Finding report(const Fault& fault, const Survey& survey, const Roster& roster) {
 }  // namespace
 
 std::vector<Finding> find_slow_groups(const Survey& survey, std::span<const GroupRow> groups,
-                                      const Roster& roster) {
+                                      bool has_culprits, const Roster& roster) {
   const std::vector<Standing> standings = compare_groups(survey, groups, roster);
   std::vector<Finding> findings;
   for (const Fault& fault : Locator(standings, roster).locate()) {
-    if (as_double(fault.lost) >
-        kLeastCost * fault.groups.front()->group->size * as_double(survey.traced_time))
+    // In a group that was inferred too small, waiting for the rest of it passes for transfer.
+    const bool is_doubtful =
+        fault.groups.front()->inferred && (fault.places == 0 || (fault.places > 1 && has_culprits));
+    if (!is_doubtful && as_double(fault.lost) >
+                            kLeastCost * fault.groups.front()->group->size * as_double(survey.traced_time))
       findings.push_back(report(fault, survey, roster));
   }
   return findings;

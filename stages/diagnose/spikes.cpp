@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+#include <map>
+
 #include "core/algorithms.h"
 #include "stages/diagnose/wording.h"
 
@@ -107,15 +109,24 @@ Finding report(std::span<const Spike> spikes, const Group& group, const Survey& 
 
 }  // namespace
 
-std::vector<Finding> find_spikes(const Survey& survey, std::span<const GroupRow> groups,
+std::vector<Finding> find_spikes(const Survey& survey, std::span<const GroupRow> groups, bool has_culprits,
                                  const Roster& roster) {
   std::vector<Finding> findings;
+  std::map<Nanos, Finding> doubtful;
   for (const GroupRow& row : groups) {
     std::vector<Spike> spikes;
     for (const auto* entry : tallies_of(row, survey.blame.transfers, roster))
       append(spikes, spikes_in(entry->first, entry->second, row.group, survey));
-    if (!spikes.empty()) findings.push_back(report(spikes, row.group, survey, roster));
+    if (spikes.empty()) continue;
+    Finding finding = report(spikes, row.group, survey, roster);
+    if (untraced_in(row.group, roster).empty()) {
+      findings.push_back(std::move(finding));
+    } else {
+      doubtful.try_emplace(std::ranges::max(spikes, {}, &Spike::lost).transfer.start, std::move(finding));
+    }
   }
+  // A rank without a trace carries any delay into its other groups unseen, where it looks like a stall.
+  if (!has_culprits && findings.empty() && !doubtful.empty()) findings.push_back(doubtful.begin()->second);
   return findings;
 }
 

@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "core/algorithms.h"
+#include "stages/align/grouping.h"
 #include "stages/diagnose/peers.h"
 #include "stages/diagnose/wording.h"
 
@@ -198,9 +199,11 @@ std::vector<Standing> compare_groups(const Survey& survey, std::span<const Group
   std::map<decltype(family_of({}, survey, roster)), std::vector<Entry>> families;
   for (const GroupRow& row : groups) {
     if (row.group.members.size() < 2) continue;
-    Standing& standing = standings.emplace_back(Standing{.group = &row.group,
-                                                         .hosts = hosts_of(row.group.members, roster),
-                                                         .is_whole = untraced_in(row.group, roster).empty()});
+    Standing& standing =
+        standings.emplace_back(Standing{.group = &row.group,
+                                        .inferred = row.inferred && row.group.name != align::kPairName,
+                                        .hosts = hosts_of(row.group.members, roster),
+                                        .is_whole = untraced_in(row.group, roster).empty()});
     for (const auto* found : tallies_of(row, survey.blame.transfers, roster)) {
       const auto& [kind, tally] = *found;
       if (tally.durations.count() < kLeastCalls || kind.size_class == TransferKind::kMixed) continue;

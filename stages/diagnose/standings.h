@@ -22,6 +22,7 @@ struct SlowTransfers {
 
 struct Standing {
   const Group* group = nullptr;
+  bool inferred = false;
   std::vector<std::string> hosts;
   bool is_whole = true;                // otherwise it may be slow from waiting for a rank that left no trace
   std::optional<SlowTransfers> worst;  // the costliest

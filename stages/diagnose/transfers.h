@@ -15,11 +15,12 @@ struct Transfer {
   CollectiveKey key;
   StepId step;
   ByteCount size = kUnknownSize;
+  Nanos start{};     // on the common clock
   Nanos duration{};  // the shortest member's, who waited for nobody; this needs no clock
   Nanos exposed{};   // summed over the members
   Nanos knock_on{};  // the waiting that it caused later
 
-  void serialize(auto& archive) { archive(key, step, size, duration, exposed, knock_on); }
+  void serialize(auto& archive) { archive(key, step, size, start, duration, exposed, knock_on); }
 };
 
 // Collectives that should take the same time.
