@@ -11,6 +11,11 @@
 namespace lockstep::anonymize {
 namespace {
 
+// For names that have to come out the same in every rank's file.
+void scrub_words(std::initializer_list<std::string*> words) {
+  for (std::string* word : words) *word = Scrubber::scrub_paths_and_addresses(*word);
+}
+
 class InternalPolicy final : public Policy {
  public:
   // Raise the number when the same input would be stored differently.
@@ -41,6 +46,18 @@ class InternalPolicy final : public Policy {
     }
     for (const std::string* text : free_text) scrubber.learn_from(*text);
     for (std::string* text : free_text) *text = scrubber.scrub(*text);
+  }
+
+  // The readers of dumps and logs keep no stack frames, thread names or messages, only these words.
+  void apply(RankRecord& record) const override {
+    for (RecordedGroup& recorded : record.groups)
+      scrub_words({&recorded.group.name, &recorded.group.description});
+    for (RecordedCall& call : record.calls) scrub_words({&call.type});
+  }
+
+  void apply(JobLog& log) const override {
+    for (LoggedProcess& process : log.processes) scrub_words({&process.host});
+    for (WatchdogReport& report : log.reports) scrub_words({&report.group, &report.description});
   }
 
   void apply(Card& card) const override { scrub_card(card); }

@@ -5,12 +5,13 @@
 #include <string_view>
 
 #include "core/card.h"
+#include "core/records.h"
 #include "core/trace.h"
 
 namespace lockstep::anonymize {
 
-// What may be stored. Everything read from a trace or a card passes through apply() first. Any thread may
-// call it.
+// What may be stored. Everything read from a trace, a dump, a log or a card passes through apply() first. Any
+// thread may call it.
 class Policy {
  public:
   virtual ~Policy() = default;
@@ -20,6 +21,8 @@ class Policy {
 
   // Rewrites the dictionary. Events refer to it by number and were classified before, so no result changes.
   virtual void apply(TraceInfo& trace) const = 0;
+  virtual void apply(RankRecord& record) const = 0;
+  virtual void apply(JobLog& log) const = 0;
   virtual void apply(Card& card) const = 0;
 };
 

@@ -20,6 +20,7 @@ constexpr int64_t kMostEventsForOneThread = 20'000'000;
 int64_t cost_of(const Manifest& manifest) {
   int64_t events = 0;
   for (const RankSource& rank : manifest.ranks) events += rank.events;
+  for (const DumpSource& dump : manifest.records.dumps) events += dump.calls;
   return events;
 }
 
@@ -57,6 +58,7 @@ RunResult analyse_run(const Team& team, const Manifest& manifest, const ShardCac
   metrics::reduce_ranks(gather(team.exchange, std::move(partials)), run);
   align::Alignment alignment = align::align(team, manifest.roster, timelines);
   diagnose::diagnose(team, manifest.roster, std::move(timelines), std::move(alignment), run);
+  diagnose_hangs(team, manifest.records, cache, run);
   return run;
 }
 
@@ -76,7 +78,7 @@ std::vector<RunResult> analyse_runs(const Team& team, std::span<const Manifest> 
   for (const Manifest& manifest : manifests) {
     // Large means that a thread would need more than half of its fair share of the time for it.
     const int64_t cost = cost_of(manifest);
-    if (manifest.ranks.size() < 2 ||
+    if (std::max(manifest.ranks.size(), manifest.records.dumps.size()) < 2 ||
         cost <= std::min(kMostEventsForOneThread, done.cost / (2 * all_threads))) {
       small.push_back(&manifest);
       continue;

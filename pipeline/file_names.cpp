@@ -39,7 +39,8 @@ bool is_yaml(const fs::path& path) {
 }
 
 std::string stem_of(const fs::path& path) {
-  return without_suffixes(uncompressed_name(path), {".json", ".trace", ".pt"});
+  return without_suffixes(uncompressed_name(path),
+                          {".txt", ".log", ".out", ".err", ".pkl", ".pickle", ".json", ".trace", ".pt"});
 }
 
 std::string name_pattern(const fs::path& path) {
@@ -57,7 +58,22 @@ std::string name_pattern(const fs::path& path) {
 bool named_like_trace(const fs::path& path) {
   static const std::regex expression =
       pattern(R"((^(rank|worker)[-_]?\d+|(^|[-_.])trace([-_.]?(rank[-_]?)?\d+)*)\.json$|\.pt\.trace\.json)");
-  return std::regex_search(uncompressed_name(path), expression);
+  static const std::regex dump =
+      pattern(R"(^(_dump|fr_trace|nccl_trace)(_rank)?_\d+(\.pkl|\.pickle|\.json)?$)");
+  const std::string name = uncompressed_name(path);
+  return std::regex_search(name, expression) || std::regex_search(name, dump);
+}
+
+std::string without_stream(const fs::path& path) {
+  static const std::regex stream = pattern(R"((^|[-_.])((std)?(out|err)|output|errors?)$|\.[oe](?=\d+$))");
+  return std::regex_replace(stem_of(path), stream, "");
+}
+
+std::string job_id_in_name(const fs::path& path) {
+  static const std::regex expression = pattern(R"(^slurm[-_](\d+(?:_\d+)?)(?:[-_.]|$)|\.[oe](\d+)$)");
+  const std::string name = uncompressed_name(path);
+  std::smatch match;
+  return std::regex_search(name, match, expression) ? match.str(1) + match.str(2) : "";
 }
 
 TraceRank rank_of_folder(const fs::path& folder) {
@@ -104,6 +120,12 @@ bool is_part_of_job(const fs::path& folder) {
   };
   return rank_of_folder(folder) != kNoRank || std::regex_match(folder.filename().string(), expression) ||
          is_profile_plugin(folder) || is_profile_plugin(folder.parent_path());
+}
+
+bool is_section_of_job(const fs::path& folder) {
+  static const std::regex expression = pattern(
+      R"(((nccl|slurm|job|fr|comm|torch|flight[-_]?recorder)[-_]?)?(logs?|dumps?|traces?)|fr|flight[-_]?recorder|profil(er?|es|ing))");
+  return std::regex_match(folder.filename().string(), expression);
 }
 
 }  // namespace lockstep::pipeline

@@ -20,8 +20,15 @@ std::string stem_of(const std::filesystem::path& path);
 // The same for the files of one job: "rank#_trace.json" for rank0_trace.json and rank17_trace.json.gz.
 std::string name_pattern(const std::filesystem::path& path);
 
-// Whether it would be a mistake to pass over this file in silence if it is not a trace.
+// Whether it would be a mistake to pass over this file in silence if it is neither a trace nor a dump.
 bool named_like_trace(const std::filesystem::path& path);
+
+// A log's stem without the word for its stream, so that it is the same for job.out, job.err and
+// job_stderr.log.
+std::string without_stream(const std::filesystem::path& path);
+
+// The 123 of "slurm-123.out" or "train.o123"; otherwise empty.
+std::string job_id_in_name(const std::filesystem::path& path);
 
 // The 3 of "rank3/" or "worker_3/"; otherwise kNoRank.
 TraceRank rank_of_folder(const std::filesystem::path& folder);
@@ -36,5 +43,7 @@ std::string host_in_name(const std::filesystem::path& path, std::string_view pro
 
 // Whether the folder is by its name only one rank's or one capture's part of a job.
 bool is_part_of_job(const std::filesystem::path& folder);
+// Whether its name only says what kind of files it holds: "logs", "dumps", "traces".
+bool is_section_of_job(const std::filesystem::path& folder);
 
 }  // namespace lockstep::pipeline

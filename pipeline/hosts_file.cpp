@@ -3,12 +3,15 @@
 #include <fmt/core.h>
 
 #include "core/error.h"
+#include "core/ids.h"
 #include "core/text.h"
+#include "stages/parse/byte_source.h"
 
 namespace lockstep::pipeline {
 namespace {
 
 constexpr size_t kLongestEntry = 1 << 16;
+constexpr size_t kMaxHostsBytes = size_t{64} << 20;
 constexpr int kMostBrackets = 8;
 
 class HostList {
@@ -39,6 +42,8 @@ class HostList {
     for (const std::string& host : hosts_) hosts.insert(hosts.end(), world_size_ / hosts_.size(), host);
     return hosts;
   }
+
+  [[nodiscard]] int32_t size() const { return static_cast<int32_t>(hosts_.size()); }
 
  private:
   void expand(const std::string& prefix, std::string_view rest, int depth) {
@@ -81,16 +86,26 @@ class HostList {
   std::vector<std::string> hosts_;
 };
 
-}  // namespace
-
-std::vector<std::string> parse_hosts(std::string_view text, int32_t world_size) {
+HostList list_hosts(std::string_view text, int32_t world_size) {
   HostList list(world_size);
   while (!text.empty()) {
     const size_t end = std::min(text.find_first_of("\r\n"), text.size() - 1);
     list.add_line(text.substr(0, end + 1));
     text.remove_prefix(end + (text.substr(end).starts_with("\r\n") ? 2 : 1));
   }
-  return list.by_rank();
+  return list;
+}
+
+}  // namespace
+
+std::vector<std::string> parse_hosts(std::string_view text, int32_t world_size) {
+  return list_hosts(text, world_size).by_rank();
+}
+
+int32_t count_hosts(std::string_view text) { return list_hosts(text, kMaxRanks).size(); }
+
+std::string read_hosts_file(const std::filesystem::path& path) {
+  return parse::read_text(path, kMaxHostsBytes);
 }
 
 }  // namespace lockstep::pipeline

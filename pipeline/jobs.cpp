@@ -125,16 +125,76 @@ Job resolve_rivals(Cluster cluster, const std::filesystem::path& folder) {
   return job;
 }
 
+// Whether the job may be the one that has at least this many ranks and this id.
+bool may_be(const Job& job, int32_t least_world_size, const std::string& job_id) {
+  int32_t world_size = job.dumps.world_size;
+  if (!job.ranks.empty()) {
+    const TraceHeader& header = job.ranks.begin()->second.front().header();
+    if (!job_id.empty() && !header.job_id.empty() && job_id != header.job_id) return false;
+    world_size = std::max(world_size, header.world_size);
+  }
+  return world_size == 0 || least_world_size <= world_size;
+}
+
+// Gives each job the one of `sets` that `fits` it and no other job, and removes those from `sets`. A guess
+// could call a sound job hung.
+template <class Set>
+void pair_off(std::vector<Job>& jobs, Set Job::* slot, std::vector<Set>& sets, auto fits) {
+  for (Job& job : jobs) {
+    const auto fits_job = [&](const Set& set) { return fits(job, set); };
+    if (std::ranges::count_if(sets, fits_job) != 1) continue;
+    const auto set = std::ranges::find_if(sets, fits_job);
+    if (std::ranges::count_if(jobs, [&](const Job& other) { return fits(other, *set); }) != 1) continue;
+    job.*slot = std::move(*set);
+    sets.erase(set);
+  }
+}
+
+void add_dumps(std::vector<Job>& jobs, std::vector<DumpSet> sets) {
+  pair_off(jobs, &Job::dumps, sets, [](const Job& job, const DumpSet& set) {
+    const int32_t traced = job.ranks.begin()->second.front().header().world_size;
+    return may_be(job, set.least_world_size, "") &&
+           (set.world_size == 0 || traced == 0 || set.world_size == traced);
+  });
+  for (DumpSet& set : sets) jobs.push_back({.dumps = std::move(set)});
+}
+
+void add_logs(std::vector<Job>& jobs, std::vector<LogSet> sets) {
+  const auto fits = [](const Job& job, const LogSet& set) {
+    return job.logs.files.empty() && may_be(job, set.least_world_size(), set.job_id);
+  };
+  // Where several fit, an id decides; and a job writes dumps when it times out.
+  pair_off(jobs, &Job::logs, sets, [&](const Job& job, const LogSet& set) {
+    return fits(job, set) && !job.ranks.empty() && !set.job_id.empty() &&
+           job.ranks.begin()->second.front().header().job_id == set.job_id;
+  });
+  pair_off(jobs, &Job::logs, sets, [&](const Job& job, const LogSet& set) {
+    return fits(job, set) && set.timed_out && !job.dumps.dumps.empty();
+  });
+  pair_off(jobs, &Job::logs, sets, fits);
+  if (!jobs.empty())
+    std::erase_if(sets, [](const LogSet& set) { return !set.timed_out && !set.has_ranks(); });
+  for (LogSet& set : sets) jobs.push_back({.logs = std::move(set)});
+}
+
 // The job whose files are named like this one; otherwise the largest.
 Job& job_of(const SourceFile& file, std::vector<Job>& jobs) {
   const std::string pattern = name_pattern(file.path());
   const auto found = std::ranges::find_if(jobs, [&](const Job& job) {
-    return !job.ranks.empty() && job.ranks.begin()->second.front().pattern == pattern;
+    return (!job.ranks.empty() && job.ranks.begin()->second.front().pattern == pattern) ||
+           std::ranges::any_of(job.dumps.damaged, [&](const auto& entry) { return entry.second == &file; });
   });
   return found == jobs.end() ? jobs.front() : *found;
 }
 
 }  // namespace
+
+std::vector<const SourceFile*> Job::leading_files() const {
+  std::vector<const SourceFile*> files;
+  for (const auto& [rank, captures] : ranks) append(files, project(captures, &Capture::file));
+  if (files.empty()) files = project(dumps.dumps, [](const auto& entry) { return entry.second; });
+  return files.empty() ? logs.files : files;
+}
 
 std::vector<Job> sort_into_jobs(const std::filesystem::path& path, const RunFolder& folder) {
   std::vector<Exclusion> excluded = project(folder.rejected, [](const SourceFile* file) {
@@ -146,6 +206,8 @@ std::vector<Job> sort_into_jobs(const std::filesystem::path& path, const RunFold
   for (Cluster& cluster : join_same_jobs(cluster_by_name(std::move(captures)))) {
     jobs.push_back(resolve_rivals(std::move(cluster), path));
   }
+  add_dumps(jobs, find_dump_sets(folder, excluded));
+  add_logs(jobs, find_log_sets(folder.logs));
   if (jobs.empty()) jobs.emplace_back();
   for (Exclusion& exclusion : excluded)
     job_of(*exclusion.file, jobs).excluded.push_back(std::move(exclusion));

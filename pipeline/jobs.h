@@ -5,13 +5,20 @@
 #include <vector>
 
 #include "pipeline/captures.h"
+#include "pipeline/dump_sets.h"
+#include "pipeline/log_sets.h"
 
-// Sorts one folder's traces into jobs, ranks and successive captures.
+// Sorts one folder's traces into jobs, ranks and successive captures, and gives each its dumps and logs.
 namespace lockstep::pipeline {
 
 struct Job {
   std::map<TraceRank, std::vector<Capture>> ranks;  // each rank's in order of time
+  DumpSet dumps;
+  LogSet logs;
   std::vector<Exclusion> excluded;
+
+  // Its traces; without any, its dumps; without those, its logs.
+  [[nodiscard]] std::vector<const SourceFile*> leading_files() const;
 };
 
 // At least one job, though it may have no ranks. Copies of a trace count once. Of two different traces of one

@@ -2,20 +2,18 @@
 
 #include <algorithm>
 
+#include "core/algorithms.h"
 #include "core/text.h"
 #include "pipeline/file_names.h"
 #include "pipeline/folder_card.h"
 #include "pipeline/hosts_file.h"
 #include "pipeline/jobs.h"
 #include "pipeline/run_names.h"
-#include "stages/parse/byte_source.h"
 
 namespace lockstep::pipeline {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr size_t kMaxHostsBytes = size_t{64} << 20;
 
 class ManifestBuilder {
  public:
@@ -29,6 +27,7 @@ class ManifestBuilder {
     for (const auto& [rank, captures] : job_.ranks) add_rank(rank, captures);
     run.ranks_read = manifest_.roster.size();
     run.world_size = manifest_.roster.world_size;
+    add_records();
     add_listed_hosts();
 
     for (const Exclusion& exclusion : job_.excluded) add_problem(exclusion.file->path(), exclusion.message);
@@ -36,7 +35,7 @@ class ManifestBuilder {
     if (card && !card->reading.error.empty()) add_problem(card->path, card->reading.error);
     std::ranges::sort(run.problems);
     run.status =
-        job_.ranks.empty() ? Status::kFailed : (run.problems.empty() ? Status::kOk : Status::kPartial);
+        run.inputs.empty() ? Status::kFailed : (run.problems.empty() ? Status::kOk : Status::kPartial);
     return std::move(manifest_);
   }
 
@@ -72,6 +71,62 @@ class ManifestBuilder {
     }
   }
 
+  void add_records() {
+    RecordSources& records = manifest_.records;
+    if (job_.dumps.dumps.empty() && job_.logs.files.empty()) return;
+    records.folder = folder_.string();
+    records.roster = manifest_.roster;
+    records.roster.world_size =
+        std::max({records.roster.world_size, job_.dumps.least_world_size, job_.logs.least_world_size()});
+    records.states_world_size =
+        job_.dumps.world_size > 0 ||
+        (!job_.ranks.empty() && job_.ranks.begin()->second.front().header().world_size > 0);
+    add_dumps();
+    add_logs();
+    if (job_.ranks.empty()) manifest_.run.ranks_read = records.roster.size();
+  }
+
+  void add_dumps() {
+    RunResult& run = manifest_.run;
+    RecordSources& records = manifest_.records;
+    for (const auto& [rank, file] : job_.dumps.dumps) {
+      const RecordHeader& header = *file->ingested.dump;
+      records.dumps.push_back({rank, file->input.path, file->ingested.digest, header.calls});
+      records.roster.hosts.try_emplace(rank);
+      run.inputs.push_back({stored_name(file->path()), rank, file->ingested.digest, header.calls});
+      if (job_.ranks.empty()) run.captured_at = std::max(run.captured_at, header.last_seen);
+    }
+    std::vector<TraceRank> unreadable =
+        project(job_.dumps.damaged, [](const auto& entry) { return entry.first; });
+    std::erase_if(unreadable, [&](TraceRank rank) { return job_.dumps.dumps.contains(rank); });
+    records.unreadable = RankSet(std::move(unreadable));
+  }
+
+  void add_logs() {
+    RunResult& run = manifest_.run;
+    RecordSources& records = manifest_.records;
+    std::vector<hang::LogFile> logs;
+    for (const SourceFile* file : job_.logs.files) {
+      const JobLog& log = *file->ingested.log;
+      logs.push_back({&log, stated_rank(file->path())});
+      run.inputs.push_back(
+          {stored_name(file->path()), kNoRank, file->ingested.digest, std::ssize(log.reports)});
+      if (!log.header.damage.empty()) add_problem(file->path(), log.header.damage);
+    }
+    if (run.job_id.empty()) run.job_id = job_.logs.job_id;
+    records.has_logs = !logs.empty();
+    records.logged = hang::combine_logs(logs, records.roster.world_size);
+
+    const Roster& logged = records.logged.roster;
+    for (const auto& [rank, host] : logged.hosts) {
+      records.roster.world_size = std::max(records.roster.world_size, rank.value + 1);
+      if (std::string& known = records.roster.hosts[rank]; known.empty()) known = host;
+      if (manifest_.roster.contains(rank)) manifest_.roster.hosts[rank] = records.roster.hosts[rank];
+    }
+    records.roster.devices.insert(logged.devices.begin(), logged.devices.end());
+    records.states_world_size = records.states_world_size || logged.world_size > 0;
+  }
+
   // For the ranks whose traces name no host.
   void add_listed_hosts() {
     const fs::path file = folder_ / kHostsFile;
@@ -79,8 +134,7 @@ class ManifestBuilder {
     const auto lacks_host = [](const auto& entry) { return entry.second.empty(); };
     if (std::ranges::none_of(manifest_.roster.hosts, lacks_host) || !fs::exists(file, ignored)) return;
     try {
-      const std::vector<std::string> listed =
-          parse_hosts(parse::read_text(file, kMaxHostsBytes), manifest_.roster.world_size);
+      const std::vector<std::string> listed = parse_hosts(read_hosts_file(file), manifest_.roster.world_size);
       for (auto& [rank, host] : manifest_.roster.hosts) {
         if (host.empty()) host = listed[rank.index()];
       }

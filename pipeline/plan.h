@@ -8,6 +8,7 @@
 #include "anonymize/policy.h"
 #include "core/results.h"
 #include "core/roster.h"
+#include "pipeline/hangs.h"
 #include "pipeline/run_folders.h"
 
 namespace lockstep::pipeline {
@@ -31,11 +32,12 @@ struct RankSource {
 
 // All about a run that does not come from inside a single trace, and so is not in any shard.
 struct Manifest {
-  RunResult run;  // so far its name, status, card, inputs and problems
-  Roster roster;
+  RunResult run;                  // so far its name, status, card, inputs and problems
+  Roster roster;                  // of the traces
   std::vector<RankSource> ranks;  // in order of rank
+  RecordSources records;
 
-  void serialize(auto& archive) { archive(run, roster, ranks); }
+  void serialize(auto& archive) { archive(run, roster, ranks, records); }
 };
 
 // The runs that `files` make up, in order of name. `roots` are the PATHs that they were found under.

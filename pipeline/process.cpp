@@ -54,7 +54,7 @@ Work count_work(std::span<const SourceFile> files) {
   }
   Work work;
   for (const SourceFile& file : files) {
-    if (file.ingested.header)
+    if (file.ingested.is_usable())
       ++(parsed.contains(file.ingested.digest) ? work.files_parsed : work.files_cached);
   }
   return work;
@@ -62,7 +62,8 @@ Work count_work(std::span<const SourceFile> files) {
 
 [[noreturn]] void fail_for_lack_of_traces(const Request& request) {
   throw Error(fmt::format(
-      "no traces in {}. Give a folder of PyTorch profiler traces: JSON, plain, gzip or zstd.",
+      "no traces in {}. Give a folder of PyTorch profiler traces, Flight Recorder dumps or logs with "
+      "NCCL's lines: plain, gzip or zstd.",
       fmt::join(project(request.paths, [](const fs::path& path) { return path.string(); }), ", ")));
 }
 

@@ -7,28 +7,17 @@
 #include "core/algorithms.h"
 #include "pipeline/file_names.h"
 #include "pipeline/folder_card.h"
+#include "pipeline/record_folders.h"
 
 namespace lockstep::pipeline {
 namespace {
 
 namespace fs = std::filesystem;
-using Folders = std::map<fs::path, RunFolder>;
 
-// A host's traces may lie this many folders below its job's: HOST/logs/profile/.
-constexpr int kDeepestPart = 3;
+constexpr std::array kFileLists{&RunFolder::traces, &RunFolder::dumps, &RunFolder::logs,
+                                &RunFolder::rejected};
 
-bool is_within(const fs::path& path, const fs::path& folder) {
-  return std::mismatch(folder.begin(), folder.end(), path.begin(), path.end()).first == folder.end();
-}
-
-void merge(Folders& folders, const fs::path& from, const fs::path& into) {
-  if (from == into) return;
-  RunFolder moved = std::move(folders.extract(from).mapped());
-  append(folders[into].traces, std::move(moved.traces));
-  append(folders[into].rejected, std::move(moved.rejected));
-}
-
-std::vector<fs::path> paths_of(const Folders& folders) {
+std::vector<fs::path> paths_of(const RunFolders& folders) {
   return project(folders, [](const auto& entry) { return entry.first; });
 }
 
@@ -40,14 +29,14 @@ bool holds_other_ranks(const fs::path& folder, const RunFolder& content) {
          });
 }
 
-void merge_named_parts(Folders& folders) {
+void merge_named_parts(RunFolders& folders) {
   std::map<fs::path, fs::path> jobs;
   for (const auto& [part, content] : folders) {
     fs::path& job = jobs[part] = part;
     while (is_part_of_job(job) && !holds_other_ranks(job, content) && !find_card(job))
       job = job.parent_path();
   }
-  for (const auto& [part, job] : jobs) merge(folders, part, job);
+  for (const auto& [part, job] : jobs) merge_folder(folders, part, job);
 }
 
 // Which ranks of what job a folder holds.
@@ -86,7 +75,7 @@ bool complement_each_other(std::span<const Share> shares) {
 }
 
 // Merges the folders below `job` if they hold different ranks of one job, recorded at one time.
-void merge_shares_below(const fs::path& job, Folders& folders) {
+void merge_shares_below(const fs::path& job, RunFolders& folders) {
   std::vector<Share> shares;
   std::vector<fs::path> nameless;  // all of whose files are damaged
   bool holds_other_runs = false;
@@ -96,7 +85,9 @@ void merge_shares_below(const fs::path& job, Folders& folders) {
     if (share.is_whole_job() || (share.folder != job && find_card(share.folder))) {
       holds_other_runs = true;
     } else if (share.ranks.empty()) {
-      nameless.push_back(share.folder);
+      const RunFolder& content = entry->second;
+      if (!content.traces.empty() || (content.dumps.empty() && content.logs.empty()))
+        nameless.push_back(share.folder);
     } else {
       shares.push_back(std::move(share));
     }
@@ -106,12 +97,12 @@ void merge_shares_below(const fs::path& job, Folders& folders) {
   const auto differs = [&](const Share& share) { return share.world_size != shares.front().world_size; };
   if (last - first > kClockSlack || std::ranges::any_of(shares, differs)) return;
 
-  for (const Share& share : shares) merge(folders, share.folder, job);
+  for (const Share& share : shares) merge_folder(folders, share.folder, job);
   if (holds_other_runs) return;
-  for (const fs::path& folder : nameless) merge(folders, folder, job);
+  for (const fs::path& folder : nameless) merge_folder(folders, folder, job);
 }
 
-void merge_host_parts(Folders& folders) {
+void merge_host_parts(RunFolders& folders) {
   std::set<fs::path> above;
   for (fs::path folder : paths_of(folders)) {
     for (int level = 0; level < kDeepestPart; ++level) above.insert(folder = folder.parent_path());
@@ -120,7 +111,7 @@ void merge_host_parts(Folders& folders) {
   for (const fs::path& job : std::views::reverse(above)) merge_shares_below(job, folders);
 }
 
-void merge_into_card_folders(Folders& folders, std::span<const fs::path> roots) {
+void merge_into_card_folders(RunFolders& folders, std::span<const fs::path> roots) {
   const std::set<fs::path> given(roots.begin(), roots.end());
   const auto is_searched = [&](fs::path path) {
     while (!given.contains(path) && path.has_relative_path()) path = path.parent_path();
@@ -135,7 +126,7 @@ void merge_into_card_folders(Folders& folders, std::span<const fs::path> roots) 
     for (fs::path above = folder; above.has_relative_path() && is_searched(above) && holds_one_run(above);
          above = above.parent_path()) {
       if (!find_card(above)) continue;
-      merge(folders, folder, above);
+      merge_folder(folders, folder, above);
       break;
     }
   }
@@ -151,33 +142,81 @@ bool must_be_reported(const SourceFile& file, const std::set<std::string>& trace
          (packed_json && kind == parse::Rejection::kUnreadable);
 }
 
-}  // namespace
+// Without NCCL_DEBUG, a job that goes well writes no line of NCCL's. Its log is still known beside that of
+// one that went wrong, by its name or its first line.
+std::set<const SourceFile*> add_quiet_logs(std::span<const SourceFile> files, RunFolders& folders) {
+  std::set<std::pair<fs::path, uint64_t>> likenesses;
+  const auto likenesses_of = [](const SourceFile& file) {
+    return std::array{std::pair(file.path().parent_path(), file.ingested.log->header.opening),
+                      std::pair(file.path().parent_path(), hash_text(name_pattern(file.path())))};
+  };
+  for (const auto& [path, folder] : folders) {
+    if (!folder.traces.empty() || !folder.dumps.empty()) continue;
+    for (const SourceFile* log : folder.logs)
+      std::ranges::copy(likenesses_of(*log), std::inserter(likenesses, likenesses.end()));
+  }
+  std::set<const SourceFile*> added;
+  for (const SourceFile& file : files) {
+    if (!file.ingested.log || file.ingested.is_usable()) continue;
+    if (std::ranges::none_of(likenesses_of(file), [&](const auto& one) { return likenesses.contains(one); }))
+      continue;
+    folders[file.path().parent_path()].logs.push_back(&file);
+    added.insert(&file);
+  }
+  return added;
+}
 
-Folders find_run_folders(std::span<const SourceFile> files, std::span<const fs::path> roots) {
-  Folders folders;
+RunFolders file_by_folder(std::span<const SourceFile> files) {
+  RunFolders folders;
   // By the folder above, to reach across rank0/ and rank1/.
   std::map<fs::path, std::set<std::string>> trace_patterns;
   for (const SourceFile& file : files) {
-    if (!file.ingested.header) continue;
-    folders[file.path().parent_path()].traces.push_back(&file);
+    if (!file.ingested.is_usable()) continue;
+    RunFolder& folder = folders[file.path().parent_path()];
+    if (file.ingested.log) {
+      folder.logs.push_back(&file);
+      continue;
+    }
+    (file.ingested.header ? folder.traces : folder.dumps).push_back(&file);
     trace_patterns[file.path().parent_path().parent_path()].insert(name_pattern(file.path()));
   }
+  const std::set<const SourceFile*> quiet_logs = add_quiet_logs(files, folders);
   for (const SourceFile& file : files) {
     const fs::path folder = file.path().parent_path();
-    if (file.ingested.header || !must_be_reported(file, trace_patterns[folder.parent_path()])) continue;
+    if (file.ingested.is_usable() || quiet_logs.contains(&file) ||
+        !must_be_reported(file, trace_patterns[folder.parent_path()])) {
+      continue;
+    }
     std::error_code ignored;
     folders[fs::is_directory(file.path(), ignored) ? file.path() : folder].rejected.push_back(&file);
   }
+  return folders;
+}
 
+}  // namespace
+
+bool is_within(const fs::path& path, const fs::path& folder) {
+  return std::mismatch(folder.begin(), folder.end(), path.begin(), path.end()).first == folder.end();
+}
+
+void merge_folder(RunFolders& folders, const fs::path& from, const fs::path& into) {
+  if (from == into) return;
+  RunFolder moved = std::move(folders.extract(from).mapped());
+  for (const auto files : kFileLists) append(folders[into].*files, std::move(moved.*files));
+}
+
+RunFolders find_run_folders(std::span<const SourceFile> files, std::span<const fs::path> roots) {
+  RunFolders folders = file_by_folder(files);
   merge_named_parts(folders);
   merge_host_parts(folders);
+  merge_record_shares(folders);
   merge_named_parts(folders);  // for iteration_10/HOST/
+  merge_sections(folders);
   merge_into_card_folders(folders, roots);
 
   const auto by_path = [](const SourceFile* file) -> const std::string& { return file->input.path; };
   for (auto& [path, folder] : folders) {
-    std::ranges::sort(folder.traces, {}, by_path);
-    std::ranges::sort(folder.rejected, {}, by_path);
+    for (const auto list : kFileLists) std::ranges::sort(folder.*list, {}, by_path);
   }
   return folders;
 }

@@ -50,15 +50,14 @@ void remove_replaced(std::span<const RunOrigin> origins, std::vector<RunResult>&
 }  // namespace
 
 std::string common_stem(const Job& job) {
-  const std::string first = stem_of(job.ranks.begin()->second.front().file->path());
+  const std::vector<const SourceFile*> files = job.leading_files();
+  const std::string first = stem_of(files.front()->path());
   size_t length = first.size();
   bool all_equal = true;
-  for (const auto& [rank, captures] : job.ranks) {
-    for (const Capture& capture : captures) {
-      const std::string stem = stem_of(capture.file->path());
-      length = std::min<size_t>(length, std::ranges::mismatch(first, stem).in1 - first.begin());
-      all_equal = all_equal && stem == first;
-    }
+  for (const SourceFile* file : files) {
+    const std::string stem = stem_of(file->path());
+    length = std::min<size_t>(length, std::ranges::mismatch(first, stem).in1 - first.begin());
+    all_equal = all_equal && stem == first;
   }
   if (all_equal) return valid_utf8(first);
   std::string_view common = std::string_view(first).substr(0, length);

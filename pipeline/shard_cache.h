@@ -6,6 +6,7 @@
 #include <string>
 
 #include "anonymize/policy.h"
+#include "core/records.h"
 #include "core/trace.h"
 #include "stages/parse/reader.h"
 
@@ -14,11 +15,14 @@ namespace lockstep::pipeline {
 // What came of looking at one input file.
 struct Ingested {
   std::string digest;                 // of its bytes
-  std::optional<TraceHeader> header;  // if it has a shard
-  parse::Rejection rejection;         // if it has none
+  std::optional<TraceHeader> header;  // if it is a trace
+  std::optional<RecordHeader> dump;   // if it is a Flight Recorder dump
+  std::optional<JobLog> log;          // if it is text, even with no line of NCCL's
+  parse::Rejection rejection;         // unless it is usable
   bool was_cached = false;
 
-  void serialize(auto& archive) { archive(digest, header, rejection, was_cached); }
+  [[nodiscard]] bool is_usable() const { return header || dump || (log && log->header.from_library); }
+  void serialize(auto& archive) { archive(digest, header, dump, log, rejection, was_cached); }
 };
 
 // Parses and anonymizes each distinct file once. A shard's name comes from the file's content and from the
@@ -31,16 +35,19 @@ class ShardCache {
 
   [[nodiscard]] Ingested ingest(const std::filesystem::path& file) const;
 
-  // Rebuilds the shard from `file` if it turns out to be damaged.
+  // These rebuild the shard from `file` if it turns out to be damaged.
   [[nodiscard]] Trace load(const std::filesystem::path& file, const std::string& digest,
                            TableSet tables) const;
+  [[nodiscard]] RankRecord load_dump(const std::filesystem::path& file, const std::string& digest) const;
 
   // Deletes every version of these files' shards.
   static void remove(const std::filesystem::path& directory, const std::set<std::string>& digests);
 
  private:
-  [[nodiscard]] std::filesystem::path shard_path(const std::string& digest) const;
+  [[nodiscard]] std::filesystem::path shard_path(const std::string& digest, parse::Format format) const;
   [[nodiscard]] Ingested ingest(const std::filesystem::path& file, bool force) const;
+  auto read_or_rebuild(const std::filesystem::path& file, const std::string& digest, parse::Format format,
+                       auto read) const;
 
   std::filesystem::path directory_;
   const anonymize::Policy& policy_;

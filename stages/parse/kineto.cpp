@@ -81,7 +81,6 @@ void KinetoHandler::on_key(std::string_view key) {
   if (is_one_of(key, {"traceEvents", "deviceProperties", "distributedInfo"})) looks_like_trace_ = true;
   if (looks_like_trace_) return;
   if (key == "nodes") throw OtherFormat{OtherFormat::kExecutionTrace};
-  if (key == "pg_status" || key == "comm_lib_version") throw OtherFormat{OtherFormat::kFlightRecorder};
 }
 
 void KinetoHandler::on_member(std::string_view key, std::string_view json) {

@@ -3,28 +3,46 @@
 #include <fmt/core.h>
 
 #include "core/text.h"
+#include "stages/parse/flight_recorder.h"
 #include "stages/parse/kineto.h"
+#include "stages/parse/pickle.h"
+#include "stages/parse/window.h"
 
 namespace lockstep::parse {
 namespace {
 
 constexpr std::string_view kNotJson = "not a trace: no JSON document opens at byte 0";
-constexpr std::string_view kForeignRemedy =
-    "Lockstep reads PyTorch profiler traces (export_chrome_trace); rename or remove the file if it is not "
-    "one.";
-
-Rejection foreign(std::string_view what) {
-  return {Rejection::kForeign, fmt::format("{}. {}", what, kForeignRemedy)};
-}
+constexpr size_t kHeadBytes = size_t{64} << 10;
 
 Rejection rejection_for(OtherFormat format) {
-  switch (format.kind) {
-    case OtherFormat::kExecutionTrace:
-      return {Rejection::kCompanion,
-              "an execution trace, which has no times. Give the profiler trace that was recorded with it."};
-    case OtherFormat::kFlightRecorder: return foreign("a Flight Recorder dump");
-    default: return foreign("JSON without trace events");
+  if (format.kind != OtherFormat::kExecutionTrace) return foreign("JSON without trace events");
+  return {Rejection::kCompanion,
+          "an execution trace, which has no times. Give the profiler trace that was recorded with it."};
+}
+
+// Logs also open with a bracket, so look at what follows it.
+bool opens_like_json(std::string_view text) {
+  if (text.empty()) return true;  // for the reader of traces to explain
+  const std::string_view next = trim(text.substr(1)).substr(0, 1);
+  return (text.front() == '{' && contains("\"}", next)) || (text.front() == '[' && contains("{]", next));
+}
+
+// A log may have a hole full of NUL, where a file server lost a write, but does not open with one.
+bool opens_like_text(std::string_view head) {
+  constexpr size_t kSample = 512;
+  return head.substr(0, kSample).find('\0') == std::string_view::npos;
+}
+
+// If the file has to be reported, its owner should learn that it would run code.
+Rejection reject_other_pickle(std::string_view head) {
+  try {
+    parse_pickle(head);
+  } catch (const RefusedOpcode& error) {
+    return refused(error, Rejection::kForeign);
+  } catch (const DocumentError& error) {
+    if (head.size() < kHeadBytes) return foreign(error.what());
   }
+  return foreign("a pickle that is not a Flight Recorder dump");
 }
 
 Rejection explain_no_events(const StreamReport& report, bool looks_like_trace, int64_t foreign_spans) {
@@ -56,16 +74,39 @@ Rejection cannot_read(const std::system_error& error) {
                       error.code().message())};
 }
 
-std::optional<Rejection> reject_by_opening(const std::filesystem::path& path) {
+Rejection foreign(std::string_view what) {
+  return {
+      Rejection::kForeign,
+      fmt::format("{}. Lockstep reads PyTorch profiler traces (export_chrome_trace), Flight Recorder dumps "
+                  "and logs with NCCL's lines; rename or remove the file if it is none of these.",
+                  what)};
+}
+
+Rejection refused(const Error& cause, Rejection::Kind kind) {
+  return {kind,
+          fmt::format("refused, because {}; a Flight Recorder dump never does. Do not load it in Python. "
+                      "Take the dump again, or remove the file.",
+                      cause.what())};
+}
+
+std::variant<Format, Rejection> recognise(const std::filesystem::path& path) {
   try {
-    std::array<char, 256> head{};
-    const std::string_view text = trim({head.data(), open_text(path)->read(head)});
-    if (text.empty() || text.front() == '{' || text.front() == '[') return std::nullopt;
+    Window window(open_text(path), kHeadBytes);
+    const std::string_view head = window.peek(kHeadBytes);
+    if (opens_like_pickle(head)) {
+      if (opens_like_dump(head)) return Format::kDump;
+      return reject_other_pickle(head);
+    }
+    if (opens_like_json(trim(head)))
+      return trim(head).starts_with('{') && opens_like_dump(head) ? Format::kDump : Format::kChromeTrace;
+    if (opens_like_text(head)) return Format::kText;
     return foreign(kNotJson);
   } catch (const std::system_error& error) {
     return cannot_read(error);
   }
 }
+
+Rejection ordinary_text() { return foreign(fmt::format("{}, and NCCL wrote no line in it", kNotJson)); }
 
 Reading read_trace(const std::filesystem::path& path, EventSink& sink, size_t window_bytes) {
   std::unique_ptr<ByteSource> source;

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <filesystem>
-#include <optional>
 #include <string>
 #include <system_error>
 #include <variant>
 
+#include "core/error.h"
 #include "core/trace.h"
 #include "stages/parse/chrome_trace.h"
 
@@ -13,6 +13,8 @@ namespace lockstep::parse {
 
 // Part of a shard's cache key. Raise it when the same file would give other tables, names or roles.
 constexpr int kReaderVersion = 2;
+// The same for dumps and logs.
+constexpr int kRecordReaderVersion = 1;
 
 // Why a file gave no events.
 struct Rejection {
@@ -31,9 +33,21 @@ struct Rejection {
 using Reading = std::variant<TraceInfo, Rejection>;
 
 Rejection cannot_read(const std::system_error& error);
+// `what` says what the file is instead.
+Rejection foreign(std::string_view what);
+Rejection ordinary_text();
+// For a pickle that holds more than data.
+Rejection refused(const Error& cause, Rejection::Kind kind = Rejection::kBrokenTrace);
 
-// Turns down, after reading only its first block, a file that read_trace() would surely turn down.
-std::optional<Rejection> reject_by_opening(const std::filesystem::path& path);
+// Which reader a file is for.
+enum class Format : uint8_t {
+  kChromeTrace,
+  kDump,
+  kText,  // which may be a job's log
+};
+
+// Reads only the file's first block, and turns down what every reader surely would.
+std::variant<Format, Rejection> recognise(const std::filesystem::path& path);
 
 // Reads a trace in any known format and encoding. A damaged file yields its whole events, and
 // TraceHeader::damage. Throws only what the sink throws.

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/exchange.h"
+#include "core/results.h"
+#include "pipeline/shard_cache.h"
+#include "stages/hang/logged_job.h"
+
+// Takes a run's dumps and logs through the diagnosis of hangs.
+namespace lockstep::pipeline {
+
+struct DumpSource {
+  TraceRank rank;
+  std::string path;
+  std::string digest;
+  int64_t calls = 0;
+
+  void serialize(auto& archive) { archive(rank, path, digest, calls); }
+};
+
+// A manifest's part on dumps and logs.
+struct RecordSources {
+  std::vector<DumpSource> dumps;  // in order of rank
+  RankSet unreadable;             // the ranks whose only dump is damaged
+  hang::LoggedJob logged;
+  bool has_logs = false;
+  Roster roster;  // what all the run's files say; without `states_world_size`, that is only a lower bound
+  bool states_world_size = false;
+  std::string folder;  // where a hosts.txt would be
+
+  [[nodiscard]] bool empty() const { return dumps.empty() && !has_logs; }
+  void serialize(auto& archive) {
+    archive(dumps, unreadable, logged, has_logs, roster, states_world_size, folder);
+  }
+};
+
+// Collective. Adds to the root's `run`, which holds what the traces showed, what the dumps and logs show.
+// The team boils the dumps down, and the root alone builds the wait graph.
+void diagnose_hangs(const Team& team, const RecordSources& sources, const ShardCache& cache, RunResult& run);
+
+}  // namespace lockstep::pipeline

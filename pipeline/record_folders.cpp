@@ -1,0 +1,105 @@
+#include "pipeline/record_folders.h"
+
+#include <ranges>
+#include <set>
+
+#include "core/algorithms.h"
+#include "pipeline/dump_sets.h"
+#include "pipeline/file_names.h"
+#include "pipeline/folder_card.h"
+#include "pipeline/log_sets.h"
+
+namespace lockstep::pipeline {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool has_records(const RunFolder& folder) { return !folder.dumps.empty() || !folder.logs.empty(); }
+
+// The folders up to `levels` above those with records, the deepest first.
+std::vector<fs::path> folders_above_records(const RunFolders& folders, int levels) {
+  std::set<fs::path> above;
+  for (const auto& [path, content] : folders) {
+    fs::path folder = path;
+    for (int level = 0; level <= levels && has_records(content); ++level, folder = folder.parent_path())
+      above.insert(folder);
+  }
+  return {above.rbegin(), above.rend()};
+}
+
+std::vector<fs::path> run_folders_within(const fs::path& job, const RunFolders& folders) {
+  std::vector<fs::path> within;
+  for (auto entry = folders.lower_bound(job); entry != folders.end() && is_within(entry->first, job); ++entry)
+    within.push_back(entry->first);
+  return within;
+}
+
+struct Share {
+  std::set<TraceRank> ranks;  // empty if the folder holds several jobs
+  int32_t world_size = 0;
+  std::string job_id;
+};
+
+Share share_of(const RunFolder& folder) {
+  std::vector<Exclusion> ignored;
+  const std::vector<DumpSet> dumps = find_dump_sets(folder, ignored);
+  if (dumps.size() == 1) {
+    const auto ranks = std::views::keys(dumps.front().dumps);
+    return {{ranks.begin(), ranks.end()}, dumps.front().world_size};
+  }
+  std::vector<LogSet> logs = find_log_sets(folder.logs);
+  if (!dumps.empty() || logs.size() != 1) return {};
+  LogSet& log = logs.front();
+  log.started.merge(log.reporting);
+  return {std::move(log.started), log.world_size, std::move(log.job_id)};
+}
+
+void merge_shares_below(const fs::path& job, RunFolders& folders) {
+  const std::vector<fs::path> within = run_folders_within(job, folders);
+  if (within.size() < 2) return;
+  std::vector<fs::path> parts;
+  Share all;
+  for (const fs::path& path : within) {
+    const RunFolder& content = folders.at(path);
+    if (path == job || !has_records(content) || !content.traces.empty() || find_card(path)) continue;
+    Share share = share_of(content);
+    if (share.ranks.empty()) continue;
+    if (parts.empty()) all = {.world_size = share.world_size, .job_id = share.job_id};
+    all.ranks.merge(share.ranks);  // which leaves behind those that it has
+    const bool differs = share.world_size != 0 && all.world_size != 0 && share.world_size != all.world_size;
+    if (!share.ranks.empty() || differs || share.job_id != all.job_id) return;
+    parts.push_back(path);
+  }
+  if (parts.size() < 2) return;
+  for (const fs::path& part : parts) merge_folder(folders, part, job);
+}
+
+void merge_sections_of(const fs::path& job, RunFolders& folders) {
+  const std::vector<fs::path> within = run_folders_within(job, folders);
+  if (within.size() < 2) return;
+  const auto holders_of = [&](auto files) {
+    return std::ranges::count_if(within,
+                                 [&](const fs::path& path) { return !(folders.at(path).*files).empty(); });
+  };
+  if (holders_of(&RunFolder::traces) > 1 || holders_of(&RunFolder::dumps) > 1) return;
+  const bool has_card = find_card(job).has_value();
+  const auto is_section = [&](const fs::path& path) {
+    if (path == job) return true;
+    return (has_card || std::ranges::all_of(path.lexically_relative(job), is_section_of_job)) &&
+           !find_card(path);
+  };
+  if (!std::ranges::all_of(within, is_section)) return;
+  for (const fs::path& section : within) merge_folder(folders, section, job);
+}
+
+}  // namespace
+
+void merge_record_shares(RunFolders& folders) {
+  for (const fs::path& job : folders_above_records(folders, kDeepestPart)) merge_shares_below(job, folders);
+}
+
+void merge_sections(RunFolders& folders) {
+  for (const fs::path& job : folders_above_records(folders, kDeepestPart)) merge_sections_of(job, folders);
+}
+
+}  // namespace lockstep::pipeline

@@ -1,0 +1,157 @@
+#include "stages/hang/standstill.h"
+
+#include <fmt/core.h>
+
+#include <set>
+
+#include "core/algorithms.h"
+#include "stages/diagnose/wording.h"
+
+namespace lockstep::hang {
+namespace {
+
+constexpr std::string_view kMoments = "as when dumps of a running job are taken at different moments";
+// A device's fault is believed of at most one rank in this many, and only if calls have piled up behind it.
+constexpr size_t kRanksPerFaultyDevice = 4;
+constexpr int64_t kLeastBacklog = 2;
+
+std::string name(const RankSet& ranks) { return diagnose::describe_ranks(ranks, {}); }
+
+RankSet culprits_of(std::span<const Origin> origins, OriginKind kind) {
+  std::vector<TraceRank> ranks;
+  for (const Origin& origin : origins) {
+    if (origin.kind == kind) append(ranks, origin.culprits.to_vector());
+  }
+  return RankSet(std::move(ranks));
+}
+
+// After a device fails, its rank's record stands still while its host and its peers go on for a little. In a
+// running job, ranks lag by as much as their dumps are apart, and no two by the same.
+std::string check_devices(const WaitGraph& graph, std::span<const Origin> origins) {
+  const RankSet behind = graph.ranks_that_are(RankState::kLeftBehind);
+  const RankSet unstarted = culprits_of(origins, OriginKind::kUnstarted);
+  const bool few = kRanksPerFaultyDevice * (behind.size() + unstarted.size()) <= graph.ranks.size();
+  for (const TraceRank rank : behind.to_vector()) {
+    if (!few || graph.ranks[rank.index()].calls_behind < kLeastBacklog)
+      return fmt::format("a call has finished elsewhere that is pending on {}, {}", name(behind), kMoments);
+  }
+  for (const TraceRank rank : unstarted.to_vector()) {
+    if (!few || graph.ranks[rank.index()].standing->pending_calls < kLeastBacklog)
+      return fmt::format("a call has yet to start on {}, and nothing shows that it is late", name(unstarted));
+  }
+  return {};
+}
+
+// Queued calls and transfers that cannot be counted off may only seem to wait for each other. They do not, if
+// the same ranks have come through the same calls before.
+bool has_resolved_before(const Origin& cycle) {
+  bool certain = true;
+  bool habitual = true;
+  for (const Meeting* meeting : cycle.meetings) {
+    certain = certain && !meeting->only_queued && meeting->channel->aligned;
+    for (const Arrival& arrival : meeting->arrivals)
+      habitual = habitual && arrival.call->familiarity == kHabitual;
+  }
+  return !certain && habitual;
+}
+
+std::string check_origin(const Origin& origin, bool has_firm_origin, const WaitGraph& graph,
+                         const WaitingTime& time) {
+  if (origin.kind == OriginKind::kInFlight && !holds_up_job(origin, graph, time) &&
+      !(origin.doubtful && has_firm_origin)) {
+    return fmt::format("every known member has entered {}, and nothing shows that it is overdue",
+                       origin.meetings.front()->describe());
+  }
+  if (has_firm_origin) return {};
+  if (origin.kind == OriginKind::kVague) {
+    return fmt::format("{} is pending, but too many of its members have no dump",
+                       origin.meetings.front()->describe());
+  }
+  if (origin.kind == OriginKind::kUnreadable)
+    return fmt::format("the job waits for {}, whose dump cannot be read", name(origin.culprits));
+  return {};
+}
+
+std::string check_idle_ranks(const WaitGraph& graph, std::span<const Origin> origins) {
+  std::vector<TraceRank> free = graph.ranks_that_are(RankState::kIdle).to_vector();
+  std::erase_if(free, [&](TraceRank rank) { return !graph.awaited_by[rank.index()].empty(); });
+  const RankSet awaited = culprits_of(origins, OriginKind::kIdle);
+  if (!free.empty()) {
+    return fmt::format("{}nothing holds up {}, so the job may be running",
+                       awaited.empty() ? "" : fmt::format("calls wait for {}, but ", name(awaited)),
+                       name(RankSet(std::move(free))));
+  }
+  // The first ranks to end a step look like this. One call that most have yet to enter is another matter:
+  // nothing else could have happened since.
+  std::set<const Meeting*> meetings;
+  int64_t firmly_awaited = 0;
+  for (const Origin& origin : origins) {
+    if (origin.kind != OriginKind::kIdle || origin.doubtful) continue;
+    meetings.insert(origin.meetings.front());
+    firmly_awaited += origin.culprits.size();
+  }
+  if (meetings.size() > 1 && 2 * firmly_awaited > std::ssize(graph.ranks))
+    return fmt::format("most ranks ({}) are between two calls, so the job may be running",
+                       awaited.to_string());
+  return {};
+}
+
+}  // namespace
+
+bool is_overdue(const Origin& origin, const WaitGraph& graph, const WaitingTime& time) {
+  const auto overdue = [&](const Arrival& arrival) {
+    // A dump that lags behind the others may just be older.
+    const bool lags = graph.ranks[arrival.standing->rank.index()].calls_behind > 0;
+    const Nanos waited = lags || origin.kind == OriginKind::kUnreadable
+                             ? WaitingTime::by_own_record(*arrival.standing, *arrival.call)
+                             : time.by_all_records(*arrival.standing, *arrival.call);
+    return is_overdue(waited, *arrival.standing, *arrival.call);
+  };
+  const auto timed_out = [](const Arrival& arrival) { return arrival.call->timed_out_after > 0ns; };
+  return std::ranges::any_of(origin.meetings, [&](const Meeting* meeting) {
+    // A call that all have reached is as old as its last arrival.
+    return meeting->awaited.empty() ? std::ranges::all_of(meeting->arrivals, overdue) ||
+                                          std::ranges::any_of(meeting->arrivals, timed_out)
+                                    : std::ranges::any_of(meeting->arrivals, overdue);
+  });
+}
+
+bool holds_up_job(const Origin& origin, const WaitGraph& graph, const WaitingTime& time) {
+  const Meeting& meeting = *origin.meetings.front();
+  const bool on_host = meeting.channel->group.backend == Backend::kHost;
+  return 2 * meeting.arrivals.size() <= graph.ranks.size() &&
+         std::ranges::all_of(meeting.arrivals, [&](const Arrival& arrival) {
+           const KeptCall& call = *arrival.call;
+           return (on_host || call.state == CallState::kStarted) && call.longest_before > 0ns &&
+                  time.by_all_records(*arrival.standing, call) > call.longest_before;
+         });
+}
+
+std::string sign_of_movement(const WaitGraph& graph, std::span<const Origin> origins,
+                             const WaitingTime& time) {
+  if (const RankSet outdated = graph.ranks_that_are(RankState::kOutdated); !outdated.empty()) {
+    return fmt::format(
+        "a call has ended elsewhere that {} had yet to enter, {}. Gloo also ends a call that times out, "
+        "which "
+        "the job's log would show",
+        name(outdated), kMoments);
+  }
+  if (graph.meetings.empty()) {
+    const RankSet missing = graph.ranks_that_are(RankState::kMissing);
+    return missing.empty() ? "no call is pending"
+                           : fmt::format("no call is pending, though {} left no dump", name(missing));
+  }
+  if (std::string sign = check_devices(graph, origins); !sign.empty()) return sign;
+
+  const bool has_firm_origin = std::ranges::any_of(origins, std::not_fn(&Origin::doubtful));
+  for (const Origin& origin : origins) {
+    if (origin.kind == OriginKind::kCycle && !(origin.doubtful && has_firm_origin) &&
+        has_resolved_before(origin))
+      return fmt::format("the calls of {} wait for each other in an order that has worked before, {}",
+                         name(origin.culprits), kMoments);
+    if (std::string sign = check_origin(origin, has_firm_origin, graph, time); !sign.empty()) return sign;
+  }
+  return check_idle_ranks(graph, origins);
+}
+
+}  // namespace lockstep::hang

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <memory>
+
+#include "core/records.h"
+#include "stages/parse/byte_source.h"
+
+// A job's output, for the few lines in it that NCCL, PyTorch's watchdog and Gloo wrote.
+//
+// Ranks write to one stream without locking, launchers put prefixes in front, and progress bars end no lines.
+// So a message may begin anywhere: each is found by its fixed words, and read outwards from there.
+namespace lockstep::parse {
+
+// Takes any text. Memory follows the number of ranks, not the length of the log.
+JobLog read_job_log(std::unique_ptr<ByteSource> source);
+
+}  // namespace lockstep::parse
