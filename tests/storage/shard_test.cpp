@@ -18,7 +18,8 @@ TraceInfo some_info() {
       .names = {{"", EventKind::kLaunch}, {"nccl", EventKind::kKernel, Role::kCommunication, Op::kAllGather}},
       .tracks = {{"0", "7"}},
       .groups = {{.name = "5", .members = RankSet::strided(3, 8, 100), .size = 100}},
-      .call_args = {{.size = ByteCount(1LL << 40), .group = 0, .sequence = 9}}};
+      .call_args = {{.size = ByteCount(1LL << 40), .group = 0, .sequence = 9}},
+      .work_args = {{.amount = 64}}};
 }
 
 std::vector<Event> some_events(size_t count) {
