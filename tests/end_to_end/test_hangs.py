@@ -1,0 +1,387 @@
+import gzip
+import json
+import os
+import pickle
+
+import h5py
+import pytest
+
+from support.dumps import Call, Job, library_line, start_line, timeout_lines, write_dumps
+from support.program import copy_example, culprits, lockstep, need_tool, process, run
+
+WATCHDOG_LOGS = "nccl-logs/alcf-watchdog-timeout"
+
+
+def stopped_job(rank=5):
+    """Eight ranks, one of which never makes its last call in its tensor group."""
+    job = Job.training(tp=2, dp=4)
+    return job.stop(rank, before=job.last_step_call(rank, "tp"))
+
+
+def as_gloo(dumps, failed):
+    """Gloo declares no groups and keeps no states, and has retired the last call of the `failed` ranks."""
+    for rank, dump in dumps.items():
+        dump |= {"pg_config": {"": {"name": "", "desc": "", "ranks": "[0, 1]"}}, "pg_status": {}}
+        for entry in dump["entries"]:
+            entry |= {"state": "scheduled", "time_discovered_completed_ns": None, "profiling_name": "gloo:all_reduce"}
+            entry["retired"] |= rank in failed
+    return dumps
+
+
+def hung_log(size=4, silent=2):
+    ranks = range(size)
+    return "".join([start_line(r, size) for r in ranks] + [timeout_lines(r) for r in ranks if r != silent])
+
+
+def write(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(text if isinstance(text, bytes) else text.encode())
+    return path
+
+
+@pytest.fixture
+def diagnose(tmp_path):
+    """Takes dumps by rank, or a path."""
+
+    def diagnose(source, **options):
+        path = write_dumps(tmp_path / "job", source) if isinstance(source, dict) else source
+        return process(path, out=tmp_path / "out", **options).only_run
+
+    return diagnose
+
+
+def test_the_recorded_hangs_give_exactly_their_culprits(data, tmp_path):
+    causes = {"not_entered": "not_entered", "mismatch": "mismatch", "crash": "silent"}
+    truths = map(json.loads, (data / "fault-lab/truth.jsonl").read_text().splitlines())
+    hangs = [truth for truth in truths if truth["fault"] in causes]
+    assert len(hangs) == len(causes)
+    runs = process(*(data / "fault-lab" / truth["run"] for truth in hangs), out=tmp_path).runs
+    for truth in hangs:
+        entry = runs[truth["run"]]
+        assert (entry["verdict"], entry["world_size"]) == ("hung", 8)
+        assert culprits(entry) == [("hang", causes[truth["fault"]], truth["culprits"])]
+
+
+def test_real_nccl_dumps_give_exactly_the_injected_ranks(data, tmp_path):
+    runs = process(data / "flight-recorder", out=tmp_path).runs
+    assert culprits(runs["gpu_error_1st"]) == [("hang", "stalled", [12, 14])]
+    assert culprits(runs["lock_gil_1st"]) == [("hang", "not_entered", [9, 14])]
+
+
+def test_real_watchdog_logs_are_hung_and_their_twins_are_not(data, tmp_path):
+    runs = process(data / WATCHDOG_LOGS, out=tmp_path).runs
+    assert {name: entry["verdict"] for name, entry in runs.items()} == {
+        f"{folder.name}/{stem}": verdict
+        for folder in (data / WATCHDOG_LOGS).iterdir()
+        for stem, verdict in [("with_aws", "hung"), ("without_aws", "unknown")]
+    }
+    (finding,) = runs["2025-01-15-10-27-37/with_aws"]["findings"]
+    assert (finding["ranks"], finding["hosts"]) == ([1], ["x3006c0s13b1n0"])
+    # Three ranks wrote nothing, and may have gone past the broadcast: none is named.
+    assert runs["2024-11-08-21-21-27/with_aws"]["findings"][0]["ranks"] == []
+
+
+@pytest.mark.parametrize("ahead", [1, 8])
+@pytest.mark.parametrize("ring", [12, 2000])
+def test_waits_are_followed_through_a_pipeline(diagnose, ahead, ring):
+    job = Job.training(tp=2, dp=2, pp=3, steps=6)
+    entry = diagnose(job.stop(6, before=len(job.programs[6]) // 2 + 1).dumps(ahead, ring))
+    assert culprits(entry) == [("hang", "not_entered", [6])]
+    assert entry["findings"][0]["evidence"]["waiting_ranks"] == "0-5,7-11"
+
+
+@pytest.mark.parametrize("change", [{"op": "broadcast"}, {"sizes": (7,)}])
+def test_of_two_ranks_that_disagree_the_one_that_broke_its_habit_is_named(diagnose, change):
+    job = Job.training(tp=2, dp=2)
+    entry = diagnose(job.change(2, job.last_step_call(2, "tp"), **change).dumps())
+    assert culprits(entry) == [("hang", "mismatch", [2])]
+    assert entry["findings"][0]["evidence"]["origins"][0]["decided_by"] == "history"
+
+
+def test_groups_called_in_opposite_order_are_a_deadlock(diagnose):
+    groups = {"1": ("loss", [0, 3]), "2": ("norm", [0, 3])}
+    programs = [[Call("1"), Call("2")], [Call("0")], [Call("0")], [Call("2"), Call("1")]]
+    assert culprits(diagnose(Job(groups, programs).dumps())) == [("hang", "deadlock", [0, 3])]
+
+
+def test_a_call_that_all_entered_is_stalled_only_once_it_is_overdue(diagnose, tmp_path):
+    dumps = Job.training(dp=4).dumps()
+    for dump in dumps.values():
+        dump["entries"][-1] |= {"state": "started", "retired": False, "time_discovered_completed_ns": None}
+        dump["pg_status"] = {}
+    assert diagnose(dumps)["verdict"] == "unknown"
+    write(tmp_path / "job/train.log", timeout_lines(1, sequence=4))
+    entry = diagnose(dumps)
+    assert culprits(entry) == [("hang", "stalled", [])]
+    assert entry["findings"][0]["lost_seconds"] >= 600
+
+
+def test_a_finished_job_is_not_hung(diagnose):
+    entry = diagnose(Job.training(tp=2, dp=2, pp=2).dumps())
+    assert (entry["verdict"], entry["findings"], entry["status"]) == ("unknown", [], "ok")
+    assert "no call is pending" in entry["verdict_reason"]
+
+
+def test_dumps_of_a_running_job_taken_at_different_moments_are_not_a_hang(diagnose):
+    dumps = {}
+    for rank in range(4):
+        job = Job.training(tp=2, dp=2)
+        dumps[rank] = job.stop(rank ^ 1, before=4 + 4 * (rank % 3)).dumps()[rank]
+    assert all(dump["entries"][-1]["state"] == "scheduled" for dump in dumps.values())
+    assert diagnose(dumps)["verdict"] == "unknown"
+
+
+def test_a_gloo_rank_that_exits_is_named_though_its_partners_calls_look_finished(diagnose):
+    dumps = stopped_job(rank=7).dumps()
+    del dumps[7]
+    assert culprits(diagnose(as_gloo(dumps, failed=[1, 3, 5, 6]))) == [("hang", "silent", [7])]
+
+
+def test_gloo_calls_that_timed_out_look_finished_until_the_log_says_so(diagnose, tmp_path):
+    dumps = as_gloo(stopped_job().dumps(), failed=range(8))
+    assert diagnose(dumps)["verdict"] == "unknown"
+    write(tmp_path / "job/train.log", "RuntimeError: Timed out waiting 4000ms for recv operation to complete\n")
+    assert culprits(diagnose(dumps)) == [("hang", "not_entered", [5])]
+
+
+def test_rings_that_begin_at_different_calls_are_compared_where_they_overlap(diagnose):
+    programs = [[Call("0"), Call("0", op, peer=peer)] * 9 for op, peer in [("send", 1), ("recv", 0)]]
+    job = Job({}, programs)
+    assert diagnose({0: job.dumps(ring=10)[0], 1: job.dumps(ring=6)[1]})["verdict"] == "unknown"
+    job.stop(1, before=16)
+    entry = diagnose({0: job.dumps(ring=10)[0], 1: job.dumps(ring=4)[1]})
+    assert culprits(entry) == [("hang", "not_entered", [1])]
+
+
+def test_a_gap_in_a_record_is_not_a_hang(diagnose):
+    dumps = Job.training(dp=4, steps=1000).dumps()
+    dumps[2]["entries"] = dumps[2]["entries"][:1500:7]
+    entry = diagnose(dumps)
+    assert (entry["verdict"], entry["findings"]) == ("unknown", [])
+
+
+def test_those_behind_are_named_even_if_they_are_most(diagnose, tmp_path):
+    programs = [[Call("0")] * (641 if rank in (4, 20) else 640) for rank in range(32)]
+    write(tmp_path / "job/hosts.txt", "gpu-[1-4]\n")
+    (finding,) = diagnose(Job({}, programs).dumps(ring=20))["findings"]
+    assert finding["ranks"] == [rank for rank in range(32) if rank not in (4, 20)]
+    assert finding["summary"].startswith("ranks 0-3,5-19,21-31 on gpu-1, gpu-2, gpu-3 and 1 more host never entered")
+
+
+def test_a_rank_without_a_dump_is_the_suspect(diagnose, tmp_path):
+    write(tmp_path / "job/hosts.txt", "left\nright\n")
+    entry = diagnose({0: Job({}, [[Call("0")] * 3, [Call("0")] * 2]).dumps()[0]})
+    assert culprits(entry) == [("hang", "silent", [1])]
+    assert (entry["findings"][0]["hosts"], entry["ranks_read"], entry["world_size"]) == (["right"], 1, 2)
+
+
+def test_the_peer_of_a_batched_receive_is_counted_within_its_group(diagnose):
+    programs = [[Call("1", "recv", peer=2)] if rank == 6 else [] if rank == 2 else [Call("0")] for rank in range(8)]
+    dumps = Job({"1": ("pp", [2, 6])}, programs).dumps()
+    (receive,) = dumps[6]["entries"]
+    assert receive["profiling_name"] == "nccl:recv 1<-0"
+    dumps[6]["entries"].append(receive | {"record_id": 1, "profiling_name": "nccl:coalesced", "input_sizes": []})
+    entry = diagnose(dumps)
+    assert culprits(entry) == [("hang", "not_entered", [2])]
+    assert "from rank 2 to rank 6" in entry["findings"][0]["summary"]
+
+
+def test_all_to_all_splits_are_compared_pair_by_pair(diagnose):
+    sends = [(1, 2, 3), (4, 5, 6), (7, 8, 9)]
+    calls = [Call("0", "all_to_all", row, column) for row, column in zip(sends, zip(*sends, strict=True), strict=True)]
+    job = Job({}, [[call] * 2 for call in calls])
+    # Uneven splits that fit are no mismatch, even in a call that hangs.
+    assert culprits(diagnose(Job({}, job.programs).stop(2, before=1).dumps())) == [("hang", "not_entered", [2])]
+    assert culprits(diagnose(job.change(0, 1, sizes=(1, 3, 2)).dumps())) == [("hang", "mismatch", [0])]
+
+
+def test_ranks_that_chose_different_algorithms_are_shown_side_by_side(diagnose, tmp_path):
+    lines = [start_line(rank, 2) for rank in range(2)]
+    for rank, algorithm in enumerate(["RING", "TREE"]):
+        lines += [library_line(rank, f"AllReduce: 1024 Bytes -> Algo {algorithm} proto LL"), timeout_lines(rank)]
+    (finding,) = diagnose(write(tmp_path / "job/train.log", "".join(lines)))["findings"]
+    assert (finding["cause"], finding["layer"], finding["ranks"]) == ("mismatch", "library", [0, 1])
+    sides = finding["evidence"]["origins"][0]["sides"]
+    assert [side["call"] for side in sides] == ["all_reduce by ring/ll", "all_reduce by tree/ll"]
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["_dump_{}", "fr_trace_{}.json", "job77_rank{}_step900.pkl", "{}.pickle", "rank{}/dump", "try2-gpu{}-1750000000"],
+)
+def test_a_dumps_rank_comes_from_its_name(diagnose, tmp_path, name):
+    dumps = Job({}, [[Call("0")] * (2 if rank == 3 else 3) for rank in range(4)]).dumps()
+    entry = diagnose(write_dumps(tmp_path / "job", dumps, name))
+    assert (entry["name"], culprits(entry)) == ("job", [("hang", "not_entered", [3])])
+
+
+def test_a_dumps_rank_comes_from_its_groups_whatever_its_name(diagnose, tmp_path):
+    dumps = dict(zip("hgfedcba", stopped_job().dumps().values(), strict=True))
+    assert culprits(diagnose(dumps)) == [("hang", "not_entered", [5])]
+
+
+def test_copies_in_any_format_count_once(diagnose, tmp_path):
+    dumps = stopped_job().dumps()
+    folder = write_dumps(write_dumps(tmp_path / "job", dumps), dumps, "copy-{}.json")
+    write(folder / "fr_trace_0.gz", gzip.compress(pickle.dumps(dumps[0], protocol=5)))
+    assert run(need_tool("zstd"), "--rm", folder / "fr_trace_1", folder / "copy-1.json").returncode == 0
+    entry = diagnose(folder)
+    assert (entry["ranks_read"], entry["status"], culprits(entry)) == (8, "ok", [("hang", "not_entered", [5])])
+
+
+def test_hosts_folders_are_one_run_and_two_jobs_in_a_folder_are_two(tmp_path):
+    for rank, dump in stopped_job().dumps().items():
+        write_dumps(tmp_path / f"in/spread/node-{rank // 4}", {rank: dump})
+    write_dumps(tmp_path / "in/both", stopped_job(rank=2).dumps(), "first_{}")
+    write_dumps(tmp_path / "in/both", Job.training(tp=2, dp=4).dumps(), "second_{}")
+    runs = process(tmp_path / "in", out=tmp_path / "out").runs
+    assert {name: culprits(entry) for name, entry in runs.items()} == {
+        "spread": [("hang", "not_entered", [5])],
+        "both/first": [("hang", "not_entered", [2])],
+        "both/second": [],
+    }
+
+
+@pytest.mark.parametrize(
+    "rewrite",
+    [
+        lambda text: text,
+        lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+        lambda text: "".join(f"12: [default0]:\x1b[31m{line}\x1b[0m\n" for line in text.splitlines()),
+        lambda text: '{"lr": 0.1}\n' + text,
+        lambda text: "step 1 loss 2.5\r" * 100_000 + text,
+        lambda text: gzip.compress(text.encode()),
+    ],
+    ids=["plain", "windows", "prefixes-and-colours", "json-first", "progress-bar", "gzip"],
+)
+def test_a_log_names_the_rank_that_never_timed_out_with_its_host_and_job(diagnose, tmp_path, rewrite):
+    (finding,) = diagnose(write(tmp_path / "job/slurm-4242.out", rewrite(hung_log())).parent)["findings"]
+    assert (finding["cause"], finding["ranks"], finding["hosts"]) == ("silent", [2], ["gpu-001"])
+    assert (finding["job_id"], finding["lost_seconds"]) == ("4242", 3 * 600)
+
+
+def test_a_rank_that_is_only_told_of_the_timeout_and_is_behind_never_entered(diagnose, tmp_path):
+    told = (
+        "[rank2]:[E1225 10:00:01.0 ProcessGroupNCCL.cpp:1484] [PG ID 0 PG GUID 0(default_pg) Rank 2] Received a dump "
+        "signal due to a collective timeout from rank 0 and we will try our best to dump the debug info. "
+        "Last enqueued NCCL work: 8, last completed NCCL work: 8.\n"
+    )
+    assert culprits(diagnose(write(tmp_path / "job/train.log", hung_log() + told))) == [("hang", "not_entered", [2])]
+
+
+@pytest.mark.parametrize(
+    ("start_file", "timeout_file"),
+    [
+        ("train.out", "train.err"),
+        ("train_{}.log", "train_{}.log"),
+        ("nccl.{}.log", "train.log"),
+        ("{}/stdout.log", "{}/stderr.log"),
+    ],
+)
+def test_a_jobs_several_logs_are_one_run(diagnose, tmp_path, start_file, timeout_file):
+    texts = {}
+    for rank in range(4):
+        texts.setdefault(start_file.format(rank), []).append(start_line(rank, 4))
+        texts.setdefault(timeout_file.format(rank), []).append("" if rank == 2 else timeout_lines(rank))
+    for name, lines in texts.items():
+        write(tmp_path / "job" / name, "".join(lines))
+    entry = diagnose(tmp_path / "job")
+    assert (entry["name"], culprits(entry)) == ("job", [("hang", "silent", [2])])
+
+
+def test_two_jobs_logs_are_two_runs_and_other_text_is_none(tmp_path):
+    write(tmp_path / "logs/slurm-1.out", hung_log())
+    write(tmp_path / "logs/slurm-2.out", "".join(start_line(rank, 4, communicator=0xDEF) for rank in range(4)))
+    write(tmp_path / "logs/notes.txt", "try a longer NCCL timeout\n")
+    runs = process(tmp_path / "logs", out=tmp_path / "out").runs
+    assert {name: entry["verdict"] for name, entry in runs.items()} == {
+        "logs/slurm-1": "hung",
+        "logs/slurm-2": "unknown",
+    }
+
+
+@pytest.mark.parametrize(("dumps", "logs"), [(".", "."), ("dumps", "logs")])
+def test_traces_dumps_and_a_log_are_one_run(diagnose, tmp_path, dumps, logs):
+    folder = copy_example(tmp_path / "job")
+    job = Job.training(dp=4)
+    write_dumps(folder / dumps, job.stop(1, before=6).dumps())
+    write(folder / logs / "train.log", "SLURM_JOB_ID=77\n" + "".join(timeout_lines(r, sequence=4) for r in (0, 2, 3)))
+    entry = diagnose(folder)
+    assert (entry["name"], entry["verdict"], entry["findings"][0]["job_id"]) == ("job", "hung", "77")
+    assert culprits(entry) == [("hang", "not_entered", [1]), ("slow_rank", "compute", [3])]
+    assert entry["metrics"]["avg_step_time"]["value"] > 0
+
+
+def test_an_ordinary_log_beside_traces_changes_nothing(diagnose, tmp_path):
+    folder = copy_example(tmp_path / "job")
+    before = diagnose(folder)
+    write(folder / "slurm-9.out", "[INFO] step 1 loss 2.5\nTimed out waiting for a file\n")
+    assert diagnose(folder) == before
+
+
+class RunsCode:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return os.mkdir, (str(self.path),)
+
+
+def test_a_pickle_that_would_run_code_is_refused(diagnose, tmp_path):
+    dumps = stopped_job().dumps()
+    dumps[0]["entries"].append(RunsCode(tmp_path / "made"))
+    entry = diagnose(dumps, status=3)
+    (problem,) = entry["problems"]
+    assert problem["file"] == "fr_trace_0"
+    assert "would import or call code (opcode GLOBAL" in problem["message"]
+    assert not (tmp_path / "made").exists()
+    assert culprits(entry) == [("hang", "not_entered", [5])]
+
+
+@pytest.mark.parametrize("name", ["fr_trace_{}", "fr_trace_{}.json"])
+@pytest.mark.parametrize("kept", [0, 10, 900])
+def test_a_rank_whose_dump_is_cut_off_is_reported_and_not_blamed(diagnose, tmp_path, name, kept):
+    folder = write_dumps(tmp_path / "job", stopped_job().dumps(), name)
+    os.truncate(folder / name.format(4), kept)
+    entry = diagnose(folder, status=3)
+    assert [problem["file"] for problem in entry["problems"]] == [name.format(4)]
+    assert entry["status"] == "partial"
+    assert culprits(entry) == [("hang", "not_entered", [5])]
+
+
+def test_a_dump_without_a_rank_asks_for_one(tmp_path):
+    write_dumps(tmp_path / "job", {"": Job.training(dp=2).dumps()[0]}, "recorder")
+    result = lockstep("process", tmp_path / "job", "--out", tmp_path / "out")
+    assert result.returncode == 3
+    assert "recorder: left out, because neither the dump nor its name gives a rank" in result.stderr
+
+
+def test_the_answer_is_the_same_from_any_processes_and_from_the_cache(tmp_path):
+    job = Job.training(tp=4, dp=8, pp=4)
+    write_dumps(tmp_path / "in/large", job.stop(77, before=15).dumps(ahead=3))
+    write_dumps(tmp_path / "in/small", stopped_job().dumps())
+    write(tmp_path / "in/logged/train.log", hung_log())
+    alone = process(tmp_path / "in", out=tmp_path / "out").report
+    assert [entry["findings"][0]["ranks"] for entry in alone["runs"]] == [[77], [2], [5]]
+    assert process(tmp_path / "in", out=tmp_path / "spread", processes=3).report["runs"] == alone["runs"]
+    again = process(tmp_path / "in", out=tmp_path / "out", processes=2).report
+    assert (again["runs"], again["work"]) == (alone["runs"], {"files_parsed": 0, "files_cached": 137})
+    for shard in (tmp_path / "out/cache").rglob("*.h5"):
+        os.truncate(shard, 100)
+    assert process(tmp_path / "in", out=tmp_path / "out").report["runs"] == alone["runs"]
+
+
+def test_no_stack_frame_or_line_of_a_log_is_stored(tmp_path):
+    dumps = stopped_job().dumps()
+    for dump in dumps.values():
+        for entry in dump["entries"]:
+            entry["frames"] = [{"filename": "/home/ada/train.py", "name": "main", "line": 3}]
+            entry["process_group"] = (entry["process_group"][0], "/home/ada/groups")
+        dump["pg_config"] = {}
+    write(write_dumps(tmp_path / "job", dumps) / "train.log", "USER=ada /home/ada\n" + timeout_lines(0, sequence=4))
+    output = process(tmp_path / "job", out=tmp_path / "out")
+    assert output.only_run["verdict"] == "hung"
+    assert "ada" not in json.dumps(output.report)
+    for shard in (output.folder / "cache").rglob("*.h5"):
+        with h5py.File(shard) as tables:
+            assert b"ada" not in tables["texts"][:].tobytes() + tables["header_texts"][:].tobytes()
