@@ -6,8 +6,10 @@ from collections import Counter
 
 import pytest
 
+from diagnosis_report import misses, totals
 from diagnosis_scenarios import FAULT_KINDS, HEALTHY, draw_scenarios
 from diagnosis_scoring import Score, ranks_in, score
+from diagnosis_trials import Runner
 from support.program import PROGRAM, PROJECT, lockstep, run
 
 COMPUTE = {"culprits": [5], "faults": [{"kind": "slow_rank", "cause": "compute"}]}
@@ -81,3 +83,11 @@ def test_kept_jobs_have_the_culprits_that_were_drawn(tmp_path):
         assert list((tmp_path / "kept" / truth["run"]).rglob("*.json.gz"))
         for drawn, injected in zip(scenario.faults, truth["faults"], strict=True):
             assert set() < set(injected["ranks"]) <= set(drawn.ranks)
+
+
+def test_a_quick_part_meets_the_figures():
+    trials = Runner(PROGRAM, parallel=2).run_all(draw_scenarios(120, seed=2, max_ranks=16))
+    shares = {name: count / out_of for name, (count, out_of) in totals(trials).items()}
+    assert shares["Exact ranks"] >= 0.97, misses(trials)
+    assert shares["Right kind and cause"] >= 0.95, misses(trials)
+    assert shares["False alarms"] <= 0.01, misses(trials)

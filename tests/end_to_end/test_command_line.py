@@ -6,7 +6,7 @@ import pytest
 from support.program import EXAMPLES, copy_example, lockstep, process
 
 
-@pytest.mark.parametrize("command", [[], ["process"], ["metric"], ["metrics"], ["forget"]])
+@pytest.mark.parametrize("command", [[], ["process"], ["metric"], ["metrics"], ["forget"], ["simulate"], ["train"]])
 def test_help_has_an_example(command):
     result = lockstep(*command, "--help")
     assert result.returncode == 0

@@ -87,9 +87,11 @@ def test_one_stalled_transfer_is_a_slow_collective(tmp_path):
     assert evidence["transfer_seconds"] - evidence["expected_seconds"] == pytest.approx(0.05, rel=0.01)
 
 
-def test_a_slow_group_that_cannot_be_narrowed_down_names_nobody(tmp_path):
+def test_a_slow_group_that_cannot_be_narrowed_down_lists_the_tie(tmp_path):
     job = write_job(tmp_path / "job", slow_link={3: 3}, layers=0)  # no tensor group to cross it with
-    assert culprits(process(job, out=tmp_path / "out").only_run) == [("slow_collective", "network", [])]
+    entry = process(job, out=tmp_path / "out").only_run
+    assert culprits(entry) == [("slow_collective", "network", [1, 3, 5, 7])]
+    assert entry["findings"][0]["evidence"]["tie"]
 
 
 @pytest.mark.parametrize(("settings", "reason"), [({"steps": 2}, "2 steps"), ({"tp": 1, "dp": 1}, "nobody")])
