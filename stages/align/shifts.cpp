@@ -15,6 +15,7 @@ constexpr size_t kLeastGaps = 3;
 constexpr double kClearly = 4;
 constexpr double kClearlyIfClocksAgree = 1.5;
 constexpr double kClearlyIfClocksDiffer = 8;
+constexpr double kCloseAgreement = 20;  // how many times shorter than a step
 // No fit counts as better than this.
 constexpr double kNoiseFloorNs = 2000;
 
@@ -122,12 +123,15 @@ std::optional<Shift> find_step_shift(const Channel& reference, const Channel& ot
 
   const auto& [best, shift] = fits.front();
   const double lead = how_much_better(best.misfit_ns, fits[1].first.misfit_ns);
-  if (shift == 0) return Shift{.strength = lead};
-  const bool clocks_agree = 4 * std::abs(best.offset_ns) < typical_gap_ns(other);
+  // A clock that is off comes within half a step of some shift for sure, so only a close agreement is
+  // evidence.
+  const bool clocks_agree = kCloseAgreement * std::abs(best.offset_ns) < typical_gap_ns(other);
   const bool clocks_agreed = numbered.gaps > 0 && 2 * std::abs(numbered.offset_ns) < typical_gap_ns(other);
+  if (shift == 0) return Shift{.strength = std::max(lead, clocks_agreed ? kClearly : 0)};
   const double needed =
       clocks_agree ? kClearlyIfClocksAgree : (clocks_agreed ? kClearlyIfClocksDiffer : kClearly);
-  return lead > needed ? std::optional(Shift{{static_cast<double>(shift)}, lead}) : std::nullopt;
+  if (lead > needed) return Shift{{static_cast<double>(shift)}, lead};
+  return clocks_agreed ? std::optional(Shift{.strength = kClearly}) : std::nullopt;
 }
 
 std::optional<Shift> find_time_shift(const Channel& reference, const Channel& other) {

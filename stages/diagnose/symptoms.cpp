@@ -138,6 +138,7 @@ std::optional<Symptom> symptom_in_steps(const Comparison& rank) {
   const Steps stretch = worst_stretch(rank.steps);
   std::vector<StepComparison> pauses = rank.pauses();
 
+  const bool always = is_behind_throughout(rank.steps, rank.norm, 1);
   const bool unbroken =
       stretch.size() >= kStepsToJudge && std::ranges::all_of(stretch, &StepComparison::is_pause);
   if (pauses_repeatedly(rank) && !(unbroken && stretch.size() == pauses.size())) {
@@ -148,10 +149,11 @@ std::optional<Symptom> symptom_in_steps(const Comparison& rank) {
     const bool recovers =
         4 * between.size() >= pauses.size() && !between.empty() &&
         3 * typical(between, &StepComparison::excess_ns) < typical(pauses, &StepComparison::excess_ns);
-    if (recovers || pauses.size() == 1) return sporadic(rank, std::move(pauses));
+    const bool stays_behind = always && !between.empty() &&
+                              typical(between, &StepComparison::excess_ns) > kLeastExcess * rank.peer_work_ns;
+    if ((recovers || pauses.size() == 1) && !stays_behind) return sporadic(rank, std::move(pauses));
   }
 
-  const bool always = is_behind_throughout(rank.steps, rank.norm, 1);
   // A stretch that is over has to be far worse to count, since real noise also comes in spells.
   const bool still_on =
       !stretch.empty() && rank.steps.data() + rank.steps.size() <= stretch.data() + stretch.size() + 1;
