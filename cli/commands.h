@@ -26,6 +26,7 @@ struct ProcessOptions {
   std::string out;
   int threads = 0;  // 0 for this process's share of the cores
   std::string anonymize = "internal";
+  std::string model;
   bool strict = false;
   bool force = false;
 };

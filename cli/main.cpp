@@ -43,6 +43,10 @@ void add_process(CLI::App& app, Action& chosen) {
       .add_option("--anonymize", options.anonymize,
                   "internal (the default) keeps hosts and kernel names, and no people")
       ->type_name("POLICY");
+  command
+      .add_option("--model", options.model,
+                  "Judge ranks by this model from `lockstep train`, not by the rules")
+      ->type_name("FILE");
   command.add_flag("--strict", options.strict, "Exit with 1 instead of 3 if some input is damaged");
   command.add_flag("--force", options.force, "Parse every trace again, even if it is cached");
 }

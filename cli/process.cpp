@@ -16,6 +16,7 @@ pipeline::Outcome process_with_progress(const mpi::Session& session, const Proce
   const pipeline::Request request{
       .paths = {options.paths.begin(), options.paths.end()},
       .policy = options.anonymize,
+      .model = options.model,
       .force = options.force,
       .observer = [&](pipeline::Phase phase, const schedulers::Progress& progress) {
         display.show(phase, progress);

@@ -4,10 +4,10 @@
 
 #include "cli/commands.h"
 #include "core/algorithms.h"
-#include "core/file.h"
 #include "core/text.h"
 #include "core/threads.h"
 #include "dashboards/summary.h"
+#include "pipeline/model_file.h"
 #include "pipeline/process.h"
 #include "stages/diagnose/training.h"
 #include "stages/parse/byte_source.h"
@@ -15,7 +15,6 @@
 namespace lockstep::cli {
 namespace {
 
-namespace fs = std::filesystem;
 using diagnose::LabelledRun;
 
 constexpr size_t kMaxLabelBytes = size_t{64} << 20;
@@ -55,23 +54,6 @@ std::vector<LabelledRun> apply_labels(std::span<const RunResult> runs, const dia
   return labelled;
 }
 
-// A job that reads the model meanwhile gets the old one or the new.
-void save(const fs::path& path, std::string_view model) {
-  const fs::path unfinished = path.string() + ".unfinished";
-  write_file(unfinished, model);
-  fs::rename(unfinished, path);
-}
-
-void refuse_to_overwrite(const TrainOptions& options) {
-  std::error_code ignored;
-  if (!fs::exists(options.out, ignored)) return;
-  if (fs::is_regular_file(options.out, ignored) &&
-      (fs::is_empty(options.out, ignored) || diagnose::CauseModel::is_one(options.out)))
-    return;
-  throw UsageError(
-      fmt::format("--out {} exists and is no cause model. Give a new file's name.", options.out));
-}
-
 void print_row(std::string_view judge, const diagnose::Scorecard& card) {
   fmt::print("  {:<24}{:>17}{:>14}\n", judge, fmt::format("{}/{}", card.faulty_right, card.faulty),
              fmt::format("{}/{}", card.false_alarms, card.others));
@@ -80,7 +62,7 @@ void print_row(std::string_view judge, const diagnose::Scorecard& card) {
 }  // namespace
 
 Exit run_train(const TrainOptions& options) {
-  refuse_to_overwrite(options);
+  pipeline::check_room_for_model(options.out);
   const diagnose::Labels labels = read_labels(options.labels);
   std::vector<RunResult> runs;
   for (const std::string& path : options.paths) append(runs, pipeline::open_runs(path, usable_cores()));
@@ -97,7 +79,7 @@ Exit run_train(const TrainOptions& options) {
                     "with a slow rank.",
                     options.labels, counted(std::ssize(labelled), "run"), found.faulty));
   }
-  save(options.out, diagnose::fit_to_runs(labelled).json());
+  pipeline::write_model(options.out, diagnose::fit_to_runs(labelled));
 
   const bool by_rules = std::ranges::all_of(runs, &std::string::empty, &RunResult::cause_model);
   fmt::print("Fitted to {}: {}\n\n  {:<24}{:>17}{:>14}\n", counted(std::ssize(labelled), "run"),

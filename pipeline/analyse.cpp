@@ -4,6 +4,7 @@
 
 #include "core/algorithms.h"
 #include "core/messages.h"
+#include "pipeline/replicas.h"
 #include "stages/align/align.h"
 #include "stages/diagnose/diagnose.h"
 #include "stages/metrics/registry.h"
@@ -37,14 +38,15 @@ Trace load_capture(const CaptureSource& source, const ShardCache& cache) {
 
 // Collective. A rank's events are in memory only while its task runs; its timeline stays with that process.
 RunResult analyse_run(const Team& team, const Manifest& manifest, const ShardCache& cache,
-                      const ProgressObserver& observer) {
+                      const ModelFile* model, const ProgressObserver& observer) {
   std::vector<timeline::Timeline> timelines;
   std::vector<metrics::RankPartials> partials;
   std::mutex mutex;
   const auto load_rank = [&](size_t i) {
     const RankSource& source = manifest.ranks[i];
-    const std::vector<Trace> captures =
+    std::vector<Trace> captures =
         project(source.captures, [&](const CaptureSource& capture) { return load_capture(capture, cache); });
+    for (Trace& capture : captures) place_in_run(capture, source.rank, manifest.roster);
     timeline::Timeline timeline = timeline::build_timeline(source.rank, captures);
     metrics::RankPartials mapped = metrics::map_rank({captures, timeline});
     const std::scoped_lock lock(mutex);
@@ -57,7 +59,9 @@ RunResult analyse_run(const Team& team, const Manifest& manifest, const ShardCac
   RunResult run = manifest.run;
   metrics::reduce_ranks(gather(team.exchange, std::move(partials)), run);
   align::Alignment alignment = align::align(team, manifest.roster, timelines);
-  diagnose::diagnose(team, manifest.roster, std::move(timelines), std::move(alignment), run);
+  if (model != nullptr) run.cause_model = model->digest;
+  diagnose::diagnose(team, manifest.roster, std::move(timelines), std::move(alignment), run,
+                     model == nullptr ? nullptr : &model->trees);
   diagnose_hangs(team, manifest.records, cache, run);
   return run;
 }
@@ -65,7 +69,8 @@ RunResult analyse_run(const Team& team, const Manifest& manifest, const ShardCac
 }  // namespace
 
 std::vector<RunResult> analyse_runs(const Team& team, std::span<const Manifest> manifests,
-                                    const ShardCache& cache, const ProgressObserver& observer) {
+                                    const ShardCache& cache, const ModelFile* model,
+                                    const ProgressObserver& observer) {
   const int64_t all_threads = sum_everywhere(team.exchange, team.threads);
   Progress done{.tasks = manifests.size()};
   for (const Manifest& manifest : manifests) done.cost += cost_of(manifest);
@@ -84,7 +89,7 @@ std::vector<RunResult> analyse_runs(const Team& team, std::span<const Manifest> 
       continue;
     }
     RunResult run =
-        analyse_run(team, manifest, cache, [&](const Progress& ranks) { report(0, ranks.cost_done); });
+        analyse_run(team, manifest, cache, model, [&](const Progress& ranks) { report(0, ranks.cost_done); });
     if (team.exchange.is_root()) runs.push_back(std::move(run));
     ++done.tasks_done;
     done.cost_done += cost;
@@ -93,7 +98,7 @@ std::vector<RunResult> analyse_runs(const Team& team, std::span<const Manifest> 
   std::mutex mutex;
   const auto analyse_alone = [&](size_t i) {
     SoloExchange alone;
-    RunResult run = analyse_run({alone}, *small[i], cache, {});
+    RunResult run = analyse_run({alone}, *small[i], cache, model, {});
     const std::scoped_lock lock(mutex);
     runs.push_back(std::move(run));
   };

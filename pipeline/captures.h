@@ -13,6 +13,7 @@ struct Capture {
   const SourceFile* file = nullptr;
   TraceRank rank = kNoRank;
   bool rank_is_assumed = false;  // nothing names a rank, and nothing ran beside it
+  int32_t replica_size = 0;      // see replicas.h
   Nanos time_base{};
   std::string pattern;  // of its name
 

@@ -7,6 +7,7 @@
 
 #include "core/algorithms.h"
 #include "pipeline/file_names.h"
+#include "pipeline/replicas.h"
 
 namespace lockstep::pipeline {
 namespace {
@@ -201,6 +202,7 @@ std::vector<Job> sort_into_jobs(const std::filesystem::path& path, const RunFold
     return Exclusion{file, file->ingested.rejection.message};
   });
   std::vector<Capture> captures = find_captures(folder, excluded);
+  number_replicas(captures);
 
   std::vector<Job> jobs;
   for (Cluster& cluster : join_same_jobs(cluster_by_name(std::move(captures)))) {

@@ -66,8 +66,11 @@ class ManifestBuilder {
       if (header.device_index != kNoDevice) manifest_.roster.devices.try_emplace(rank, header.device_index);
       if (host.empty()) host = header.host.empty() ? host_in_name(file.path(), header.process) : header.host;
       if (!header.damage.empty()) add_problem(file.path(), header.damage);
-      manifest_.roster.world_size =
-          std::max({manifest_.roster.world_size, header.world_size, rank.value + 1});
+      Roster& roster = manifest_.roster;
+      roster.replica_size = std::max(roster.replica_size, capture.replica_size);
+      const int32_t at_least =
+          roster.replica_size == 0 ? rank.value + 1 : (roster.replica_of(rank) + 1) * roster.replica_size;
+      roster.world_size = std::max({roster.world_size, header.world_size, at_least});
     }
   }
 

@@ -69,7 +69,7 @@ Work count_work(std::span<const SourceFile> files) {
 
 // Collective. The root passes the `inputs`, and the `earlier` runs, of which those not replaced are left.
 Outcome evaluate(const Team& team, const Request& request, std::vector<InputFile> inputs,
-                 const anonymize::Policy& policy, const fs::path& shard_directory,
+                 const anonymize::Policy& policy, const ModelFile* model, const fs::path& shard_directory,
                  std::vector<RunResult>& earlier) {
   Exchange& exchange = team.exchange;
   const ShardCache cache(shard_directory, policy, request.force);
@@ -84,7 +84,7 @@ Outcome evaluate(const Team& team, const Request& request, std::vector<InputFile
     if (manifests.empty()) fail_for_lack_of_traces(request);
   });
 
-  outcome.runs = analyse_runs(team, broadcast(exchange, std::move(manifests)), cache,
+  outcome.runs = analyse_runs(team, broadcast(exchange, std::move(manifests)), cache, model,
                               observer_of(request, Phase::kAnalysing));
   outcome.work.finished_at = std::chrono::system_clock::now().time_since_epoch();
   return outcome;
@@ -112,11 +112,13 @@ void refuse_output_among_inputs(const fs::path& out, std::span<const InputFile> 
 Outcome process(const Team& team, const Request& request, const fs::path& out) {
   Exchange& exchange = team.exchange;
   std::unique_ptr<const anonymize::Policy> policy;
+  std::optional<ModelFile> model;
   std::vector<InputFile> inputs;
   std::optional<storage::OutputFolder> folder;
   std::vector<RunResult> earlier_runs;
   agree_on(exchange, [&] {
     policy = anonymize::make_policy(request.policy);
+    if (!request.model.empty()) model = read_model(request.model);
     if (!exchange.is_root()) return;
     inputs = discover(request.paths);
     refuse_output_among_inputs(out, inputs, request.paths);
@@ -124,7 +126,7 @@ Outcome process(const Team& team, const Request& request, const fs::path& out) {
     earlier_runs = folder.emplace(out).stored_results().runs;
   });
 
-  Outcome outcome = evaluate(team, request, std::move(inputs), *policy,
+  Outcome outcome = evaluate(team, request, std::move(inputs), *policy, model ? &*model : nullptr,
                              storage::OutputFolder::shard_directory(out), earlier_runs);
   agree_on(exchange, [&] {
     if (!exchange.is_root()) return;
@@ -142,7 +144,7 @@ std::vector<RunResult> open_runs(const fs::path& path, int threads) {
   SoloExchange alone;
   std::vector<RunResult> no_earlier_runs;
   return evaluate({alone, threads}, request, discover(request.paths), *anonymize::make_policy(request.policy),
-                  shards.path(), no_earlier_runs)
+                  nullptr, shards.path(), no_earlier_runs)
       .runs;
 }
 

@@ -17,7 +17,8 @@ enum class Phase : uint8_t { kReading, kAnalysing };
 struct Request {
   std::vector<std::filesystem::path> paths;
   std::string policy = "internal";
-  bool force = false;  // parse even what is cached
+  std::filesystem::path model;  // of causes; empty for the rules
+  bool force = false;           // parse even what is cached
   // Called often, on the root's main thread.
   std::function<void(Phase, const schedulers::Progress&)> observer;
 };

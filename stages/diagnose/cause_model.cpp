@@ -9,8 +9,6 @@
 #include <mutex>
 
 #include "core/algorithms.h"
-#include "core/text.h"
-#include "stages/parse/byte_source.h"
 
 namespace lockstep::diagnose {
 namespace {
@@ -20,8 +18,6 @@ using Handle = std::unique_ptr<void, int (*)(void*)>;
 constexpr size_t kClasses = spellings(Ailment{}).size();
 constexpr int kRounds = 60;
 
-// The attribute that names a model's features and classes.
-constexpr const char* kMark = "lockstep_schema";
 constexpr std::string_view kRemedy = "Make one with `lockstep train`.";
 
 // Raise the number when a feature changes its meaning.
@@ -79,7 +75,7 @@ void validate(const std::string& json) {
   bool sound = false;
   try {
     const nlohmann::json learner = nlohmann::json::parse(json).at("learner");
-    is_ours = learner.at("attributes").at(kMark) == schema();
+    is_ours = learner.at("attributes").at(CauseModel::kMark) == schema();
     const nlohmann::json& model = learner.at("gradient_booster").at("model");
     const nlohmann::json& trees = model.at("trees");
     sound = std::ranges::all_of(trees, is_sound) && model.at("tree_info").size() == trees.size() &&
@@ -129,14 +125,6 @@ CauseModel CauseModel::parse(const std::string& json) {
   Handle booster = make_booster({});
   check(XGBoosterLoadModelFromBuffer(booster.get(), compact.data(), compact.size()));
   return CauseModel(std::move(booster));
-}
-
-bool CauseModel::is_one(const std::filesystem::path& path) {
-  try {
-    return contains(parse::read_text(path, kMaxBytes), kMark);
-  } catch (const Error&) {
-    return false;
-  }
 }
 
 std::string CauseModel::json() const {

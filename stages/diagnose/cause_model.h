@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <memory>
 #include <span>
 #include <string>
@@ -25,14 +24,13 @@ struct Opinion {
 
 class CauseModel {
  public:
-  static constexpr size_t kMaxBytes = size_t{64} << 20;
+  // The attribute that names a model's features and classes.
+  static constexpr const char* kMark = "lockstep_schema";
 
   // The same examples in the same order give the same model.
   static CauseModel fit(std::span<const LabelledRank> examples);
   // Throws Error, without a file's name, unless `json` is a model of this version's features.
   static CauseModel parse(const std::string& json);
-  // Whether the file was written by `lockstep train`, of any version.
-  static bool is_one(const std::filesystem::path& path);
 
   // XGBoost's own JSON format, which its other bindings read too.
   [[nodiscard]] std::string json() const;

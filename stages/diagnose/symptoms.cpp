@@ -149,8 +149,9 @@ std::optional<Symptom> symptom_in_steps(const Comparison& rank) {
     const bool recovers =
         4 * between.size() >= pauses.size() && !between.empty() &&
         3 * typical(between, &StepComparison::excess_ns) < typical(pauses, &StepComparison::excess_ns);
-    const bool stays_behind = always && !between.empty() &&
-                              typical(between, &StepComparison::excess_ns) > kLeastExcess * rank.peer_work_ns;
+    const bool stays_behind =
+        always && !between.empty() &&
+        typical(between, &StepComparison::excess_ns) > kLeastExcess / 2 * rank.peer_work_ns;
     if ((recovers || pauses.size() == 1) && !stays_behind) return sporadic(rank, std::move(pauses));
   }
 

@@ -7,10 +7,11 @@
 namespace lockstep::parse {
 namespace {
 
-Table table_for(const Name& name) {
+Table table_for(const Event& event, const Name& name) {
   if (runs_on_device(name.kind)) return Table::kDevice;
   if (name.kind == EventKind::kLaunch) return Table::kLaunches;
-  return name.role == Role::kNone ? Table::kHost : Table::kMarks;
+  const bool lacks_shapes = name.role == Role::kMatrixProduct && event.args < 0;
+  return name.role == Role::kNone || lacks_shapes ? Table::kHost : Table::kMarks;
 }
 
 DeviceIndex device_index_of(const Track& stream) {
@@ -52,7 +53,7 @@ int32_t TraceBuilder::intern_work(int64_t amount) {
 
 void TraceBuilder::add(const Event& event) {
   const Name& name = info_.names[event.name.index()];
-  const Table table = table_for(name);
+  const Table table = table_for(event, name);
 
   TraceHeader& header = info_.header;
   if (header.events++ == 0) header.span = event.span();

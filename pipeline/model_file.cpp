@@ -1,0 +1,52 @@
+#include "pipeline/model_file.h"
+
+#include <fmt/core.h>
+
+#include "core/error.h"
+#include "core/file.h"
+#include "core/hash.h"
+#include "core/text.h"
+#include "stages/parse/byte_source.h"
+
+namespace lockstep::pipeline {
+namespace {
+
+namespace fs = std::filesystem;
+using diagnose::CauseModel;
+
+constexpr size_t kMaxModelBytes = size_t{64} << 20;
+
+bool is_model_or_empty(const fs::path& path) {
+  try {
+    const std::string text = parse::read_text(path, kMaxModelBytes);
+    return text.empty() || contains(text, CauseModel::kMark);
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+}  // namespace
+
+ModelFile read_model(const fs::path& path) {
+  try {
+    return {CauseModel::parse(parse::read_text(path, kMaxModelBytes)), digest_file(path)};
+  } catch (const Error& error) {
+    throw Error(fmt::format("{}: {}", path.string(), error.what()));
+  }
+}
+
+void check_room_for_model(const fs::path& path) {
+  std::error_code ignored;
+  if (!fs::exists(path, ignored) || (fs::is_regular_file(path, ignored) && is_model_or_empty(path))) return;
+  throw UsageError(
+      fmt::format("--out {} exists and is no cause model. Give a new file's name.", path.string()));
+}
+
+void write_model(const fs::path& path, const CauseModel& model) {
+  if (path.has_parent_path()) fs::create_directories(path.parent_path());
+  const fs::path unfinished = path.string() + ".unfinished";
+  write_file(unfinished, model.json());
+  fs::rename(unfinished, path);
+}
+
+}  // namespace lockstep::pipeline

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "stages/diagnose/cause_model.h"
+
+// The cause model on disk. Errors name the file.
+namespace lockstep::pipeline {
+
+struct ModelFile {
+  diagnose::CauseModel trees;
+  std::string digest;
+};
+
+ModelFile read_model(const std::filesystem::path& path);
+
+// Throws UsageError unless a model can go there without replacing anything but a model.
+void check_room_for_model(const std::filesystem::path& path);
+
+// A job that reads the file meanwhile gets the old model or the new.
+void write_model(const std::filesystem::path& path, const diagnose::CauseModel& model);
+
+}  // namespace lockstep::pipeline
