@@ -127,11 +127,11 @@ std::optional<Shift> find_step_shift(const Channel& reference, const Channel& ot
   // evidence.
   const bool clocks_agree = kCloseAgreement * std::abs(best.offset_ns) < typical_gap_ns(other);
   const bool clocks_agreed = numbered.gaps > 0 && 2 * std::abs(numbered.offset_ns) < typical_gap_ns(other);
-  if (shift == 0) return Shift{.strength = std::max(lead, clocks_agreed ? kClearly : 0)};
+  if (shift == 0) return Shift{.strength = std::max(lead, clocks_agreed ? kClearlyIfClocksDiffer : 0)};
   const double needed =
       clocks_agree ? kClearlyIfClocksAgree : (clocks_agreed ? kClearlyIfClocksDiffer : kClearly);
   if (lead > needed) return Shift{{static_cast<double>(shift)}, lead};
-  return clocks_agreed ? std::optional(Shift{.strength = kClearly}) : std::nullopt;
+  return clocks_agreed ? std::optional(Shift{.strength = kClearlyIfClocksDiffer}) : std::nullopt;
 }
 
 std::optional<Shift> find_time_shift(const Channel& reference, const Channel& other) {

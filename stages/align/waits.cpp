@@ -86,6 +86,7 @@ std::optional<SplitCollective> split_collective(Members members, const Clocks& c
                              .wait = wait,
                              .step = split.row.step,
                              .slot = slot,
+                             .members = split.row.ranks,
                              .complete = complete});
     split.row.wait += wait;
     transfers.push_back(as_double(span.length() - wait));

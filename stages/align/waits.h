@@ -13,13 +13,13 @@ namespace lockstep::align {
 struct CallTiming {
   CollectiveKey key = kUnmatched;
   GroupKey group;
-  Nanos all_arrived{};  // the last member's start, on the common clock
-  Nanos lead{};         // how long before that this member started
-  Nanos wait{};         // the first part of the call; the rest is transfer
-  StepId step;          // the same for all members
-  int32_t slot = 0;     // its place in its series
-  bool complete =
-      false;  // otherwise some of the transfer may be waiting for ranks that are not among the members
+  Nanos all_arrived{};    // the last member's start, on the common clock
+  Nanos lead{};           // how long before that this member started
+  Nanos wait{};           // the first part of the call; the rest is transfer
+  StepId step;            // the same for all members
+  int32_t slot = 0;       // its place in its series
+  int32_t members = 0;    // whose calls were found
+  bool complete = false;  // otherwise some of the transfer may be waiting for other ranks
 
   [[nodiscard]] bool matched() const { return key != kUnmatched; }
 };

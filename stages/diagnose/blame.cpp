@@ -198,8 +198,8 @@ class Tracer {
     }
     transfer.knock_on = round_nanos(knock_on);
 
-    const TransferKind kind = kind_of(first.timing.group, first.op, transfer.size, first.timing.slot,
-                                      static_cast<int32_t>(members.size()));
+    const TransferKind kind =
+        kind_of(first.timing.group, first.op, transfer.size, first.timing.slot, first.timing.members);
     blame_.transfers[kind].knock_on += transfer.knock_on;
     if (in_own_step(members.front())) transfers_[kind].push_back(transfer);
   }

@@ -76,14 +76,14 @@ void fill_tables(const Survey& survey, std::span<const Comparison> comparisons, 
 }
 
 std::vector<Symptom> symptoms_by_model(const CauseModel& model, std::span<const RankFeatures> features,
-                                       std::span<const Comparison> comparisons, const Roster& roster) {
+                                       std::span<const Comparison> comparisons) {
   const std::vector<Opinion> opinions = model.judge(features);
   std::vector<Symptom> symptoms;
   for (size_t i = 0; i < opinions.size(); ++i) {
     if (opinions[i].ailment == Ailment::kNone) continue;
     const Comparison& rank = *std::ranges::lower_bound(
         comparisons, features[i].rank, {}, [](const Comparison& one) { return one.rank->row.rank; });
-    symptoms.push_back(substantiate(rank, opinions[i].ailment, roster));
+    symptoms.push_back(substantiate(rank, opinions[i].ailment));
     symptoms.back().confidence = std::min(0.99, std::round(100 * opinions[i].probability) / 100);
   }
   return symptoms;
@@ -106,8 +106,8 @@ void diagnose(const Team& team, const Roster& roster, std::vector<timeline::Time
   fill_tables(surveyed, comparisons, run);
 
   const std::vector<Symptom> symptoms = model != nullptr
-                                            ? symptoms_by_model(*model, run.features, comparisons, roster)
-                                            : examine(comparisons, surveyed, roster);
+                                            ? symptoms_by_model(*model, run.features, comparisons)
+                                            : examine(comparisons, surveyed);
   const RankSet slow(project(symptoms, [](const Symptom& one) { return one.comparison->rank->row.rank; }));
   std::vector<GroupRow> links = std::move(alignment.pairs);
   append(links, run.groups);

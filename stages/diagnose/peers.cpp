@@ -15,6 +15,7 @@ using Excess = double (StepComparison::*)() const;
 using timeline::Load;
 
 constexpr size_t kRanksForSpread = 12;
+constexpr double kLongStep = 1.25;  // times a typical one
 constexpr double kLeastExtraLoad = 0.02;
 // Not all of the work grows with the batch, and no measure of load counts all that does.
 constexpr double kTimePerLoad = 3;
@@ -22,6 +23,7 @@ constexpr double kPauseSigmas = 8;  // real noise has long tails
 // Of a step. A host's own timing is far less steady than a device's.
 constexpr double kLeastPauseOnDevice = 0.08;
 constexpr double kLeastPauseOnHost = 0.25;
+constexpr Nanos kShortestPause = 500us;  // any scheduler causes shorter ones
 // Stages differ by design, so their kernels count as the same only where grids visibly follow shapes.
 constexpr size_t kGridsToCompareStages = 3;
 
@@ -67,7 +69,7 @@ void compare_steps(Peers peers) {
         rows, [](const Row& row) { return as_double(row.first->rank->facts_of(*row.second).silence); });
     const std::vector<double> usual_silences = yardsticks(silences, on_main_host);
     for (size_t i = 0; i < rows.size(); ++i) {
-      rows[i].first->steps.push_back({rows[i].second, compute[i], loading[i], idle[i], work[i]});
+      rows[i].first->steps.push_back({rows[i].second, 1, compute[i], loading[i], idle[i], work[i]});
       rows[i].first->steps.back().extra_silence_ns = silences[i] - usual_silences[i];
     }
 
@@ -80,6 +82,16 @@ void compare_steps(Peers peers) {
         if (usual_loads[i] > 0) extra = std::max(extra, (loads[i] / usual_loads[i]) - 1);
       }
     }
+  }
+}
+
+void scale_long_steps(Comparison& rank) {
+  const double ordinary_ns = std::max(1.0, kLongStep * median(project(rank.steps, &StepComparison::work_ns)));
+  for (StepComparison& step : rank.steps) {
+    step.scale = std::max(1.0, step.work_ns / ordinary_ns);
+    for (double* time :
+         {&step.compute_ns, &step.loading_ns, &step.idle_ns, &step.work_ns, &step.extra_silence_ns})
+      *time /= step.scale;
   }
 }
 
@@ -140,7 +152,7 @@ void find_pauses(Peers peers, const Norm& norm, Nanos typical_step) {
       const bool is_long = step.excess_ns() - slowness_ns > shortest_ns && !step.is_overloaded();
       const bool stalls =
           step.stall_excess_ns() > shortest_stall_ns && 2 * step.excess_ns() > step.stall_excess_ns();
-      step.is_pause = is_sure && (is_long || stalls);
+      step.is_pause = is_sure && step.unscaled_excess_ns() > as_double(kShortestPause) && (is_long || stalls);
       step.is_hidden_pause = !step.is_pause && step.extra_silence_ns > shortest_stall_ns;
     }
   }
@@ -148,23 +160,29 @@ void find_pauses(Peers peers, const Norm& norm, Nanos typical_step) {
 
 // If pauses strike at random, the ranks with one are to those with none as the mean count is to 1.
 void estimate_chance_pauses(Peers peers) {
-  std::vector<double> single_pauses;
-  double spared = 0;
+  std::vector<double> longest;
+  std::vector<double> second_longest;
   for (const Comparison* peer : peers) {
-    if (peer->count_pauses() == 1) single_pauses.push_back(peer->pauses().front().excess_ns());
-    if (peer->count_pauses() == 0) ++spared;
+    std::vector<double> lengths = project(peer->pauses(), &StepComparison::excess_ns);
+    std::ranges::sort(lengths, std::greater());
+    const double hidden_ns = peer->count_pauses() > 1 ? lengths.front() : 0;
+    lengths.resize(2, hidden_ns);
+    longest.push_back(lengths[0]);
+    second_longest.push_back(lengths[1]);
   }
+  std::ranges::sort(longest);
+  std::ranges::sort(second_longest);
 
-  std::ranges::sort(single_pauses);
   for (Comparison* peer : peers) {
     const std::vector<StepComparison> pauses = peer->pauses();
     if (pauses.empty()) continue;
-    const auto comparable =
-        std::ranges::lower_bound(single_pauses, median(project(pauses, &StepComparison::excess_ns)) / 2);
-    const auto shorter = static_cast<double>(comparable - single_pauses.begin());
-    const double quiet = spared + shorter;
-    peer->norm.chance_pauses = quiet == 0 ? static_cast<double>(pauses.size())
-                                          : static_cast<double>(single_pauses.end() - comparable) / quiet;
+    const double comparable_ns = median(project(pauses, &StepComparison::excess_ns)) / 2;
+    const auto shorter_in = [&](const std::vector<double>& lengths) {
+      return static_cast<double>(std::ranges::lower_bound(lengths, comparable_ns) - lengths.begin());
+    };
+    const double spared = shorter_in(longest);
+    peer->norm.chance_pauses = spared == 0 ? static_cast<double>(peer->count_pauses())
+                                           : (shorter_in(second_longest) - spared) / spared;
   }
 }
 
@@ -172,6 +190,7 @@ void compare_work(Peers peers, Nanos typical_step) {
   compare_steps(peers);
   for (Comparison* peer : peers) {
     if (peer->steps.empty()) continue;
+    scale_long_steps(*peer);
     peer->excess_ns = median(project(peer->steps, &StepComparison::excess_ns));
     peer->peer_work_ns = median(project(peer->steps, &StepComparison::work_ns));
   }
@@ -220,10 +239,11 @@ std::vector<Comparison> compare_with_peers(const Survey& survey, const Roster& r
   for (Comparison& rank : comparisons) roles[rank.rank->role].push_back(&rank);
 
   std::vector<Comparison*> lone_stages;
-  for (const auto& [role, peers] : roles) {
+  for (auto& [role, peers] : roles) {
     // Replicas have their own requests, so they share only the speed of their kernels.
-    const auto replicas =
-        chunks_by(peers, [&](const Comparison* peer) { return roster.replica_of(peer->rank->row.rank); });
+    const auto replica_of = [](const Comparison* peer) { return peer->rank->replica; };
+    std::ranges::stable_sort(peers, {}, replica_of);
+    const auto replicas = chunks_by(peers, replica_of);
     compare_speed(peers, replicas.size() > 1 ? 0 : 1);
     for (const Peers replica : replicas) compare_work(replica, survey.typical_step);
     if (peers.size() == 1 && peers.front()->rank->row.stage >= 0) lone_stages.push_back(peers.front());

@@ -16,6 +16,9 @@ constexpr size_t kStepsToJudge = 3;
 
 struct StepComparison {
   const StepRow* own;
+  // A server's steps differ in length, and so do their noise and what a fault adds. All times here are
+  // divided by this, which brings a long step down to about the length of a typical one.
+  double scale = 1;
   // The medians of the peers in this step.
   double compute_ns = 0;
   double loading_ns = 0;
@@ -27,11 +30,12 @@ struct StepComparison {
   bool is_hidden_pause =
       false;  // as long a pause of the host, while the device had work or had to wait anyway
 
-  [[nodiscard]] double excess_ns() const { return as_double(own->own_work()) - work_ns; }
-  [[nodiscard]] double compute_excess_ns() const { return as_double(own->compute) - compute_ns; }
-  [[nodiscard]] double loading_excess_ns() const { return as_double(own->loading) - loading_ns; }
-  [[nodiscard]] double idle_excess_ns() const { return as_double(own->idle) - idle_ns; }
+  [[nodiscard]] double excess_ns() const { return (as_double(own->own_work()) / scale) - work_ns; }
+  [[nodiscard]] double compute_excess_ns() const { return (as_double(own->compute) / scale) - compute_ns; }
+  [[nodiscard]] double loading_excess_ns() const { return (as_double(own->loading) / scale) - loading_ns; }
+  [[nodiscard]] double idle_excess_ns() const { return (as_double(own->idle) / scale) - idle_ns; }
   [[nodiscard]] double stall_excess_ns() const { return loading_excess_ns() + idle_excess_ns(); }
+  [[nodiscard]] double unscaled_excess_ns() const { return scale * excess_ns(); }
   // Whether it computed longer because it was given more to do.
   [[nodiscard]] bool is_overloaded() const;
 };

@@ -40,7 +40,8 @@ struct StepFacts {
 struct RankProfile {
   RankRow row;
   Program program;
-  uint64_t role = 0;  // equal for ranks that should do the same work; see roles.h
+  uint64_t role = 0;   // equal for ranks that should do the same work; see roles.h
+  size_t replica = 0;  // equal for ranks that move in step; see roles.h
   bool whole = true;
   bool on_device = false;
   bool traceable = false;        // nearly all of its calls are matched, so blame sees whom it holds up
@@ -55,7 +56,7 @@ struct RankProfile {
   }
   [[nodiscard]] const StepFacts& facts_of(const StepRow& step) const { return facts[&step - steps.data()]; }
   void serialize(auto& archive) {
-    archive(row, program, role, whole, on_device, traceable, steps, facts, kernels);
+    archive(row, program, role, replica, whole, on_device, traceable, steps, facts, kernels);
   }
 };
 

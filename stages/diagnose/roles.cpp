@@ -70,10 +70,30 @@ bool is_pipeline(std::span<const RankProfile> ranks) {
          (!has_order || std::ranges::any_of(ranks, differs));
 }
 
+// Replicas can also have ranks of one world, and show only by never communicating.
+void assign_replicas(std::span<RankProfile> ranks, const Roster& roster) {
+  const auto shows_all_ties = [](const RankProfile& rank) {
+    return rank.traceable && !passes_messages(rank);
+  };
+  if (roster.replica_size > 0 || roster.size() < roster.world_size ||
+      !std::ranges::all_of(ranks, shows_all_ties)) {
+    for (RankProfile& rank : ranks) rank.replica = roster.replica_of(rank.row.rank);
+    return;
+  }
+  DisjointSets replicas(ranks.size());
+  std::map<GroupKey, size_t> first_member;
+  for (size_t i = 0; i < ranks.size(); ++i) {
+    for (const GroupKey group : ranks[i].program.groups)
+      replicas.join(i, first_member.try_emplace(group, i).first->second);
+  }
+  for (size_t i = 0; i < ranks.size(); ++i) ranks[i].replica = replicas.find(i);
+}
+
 }  // namespace
 
 void assign_roles(std::span<RankProfile> ranks, const Roster& roster) {
   if (ranks.empty()) return;
+  assign_replicas(ranks, roster);
   if (!stage_by_partners(ranks, roster)) stage_by_groups(ranks, roster);
   if (!is_pipeline(ranks)) {
     for (RankProfile& rank : ranks) rank.row.stage = -1;

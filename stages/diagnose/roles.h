@@ -13,7 +13,8 @@
 // leaving out the groups that reach across stages.
 namespace lockstep::diagnose {
 
-// Sets each rank's role and stage. `ranks` are in order.
+// Sets each rank's role, stage and replica. Replicas have their own requests and keep their own pace.
+// `ranks` are in order.
 void assign_roles(std::span<RankProfile> ranks, const Roster& roster);
 
 }  // namespace lockstep::diagnose

@@ -12,6 +12,7 @@ using timeline::Call;
 using timeline::Timeline;
 
 constexpr size_t kSlices = 16;
+constexpr size_t kIterations = 64;  // where they can be told, this many stay apart
 constexpr size_t kLeastRepeats = 3;
 
 struct Extent {
@@ -54,9 +55,10 @@ void deal_to_slices(const Timeline& timeline, std::span<align::CallTiming> timin
 }
 
 // The shortest distance at which the calls repeat, from the Knuth-Morris-Pratt table; 1 if they do not.
-size_t period_of(std::span<const Call> calls) {
-  const auto alike = [calls](size_t a, size_t b) {
-    return calls[a].op == calls[b].op && (calls[a].size == calls[b].size || !has_uniform_size(calls[a].op));
+size_t period_of(std::span<const Call> calls, bool by_size) {
+  const auto alike = [=](size_t a, size_t b) {
+    return calls[a].op == calls[b].op &&
+           (!by_size || calls[a].size == calls[b].size || !has_uniform_size(calls[a].op));
   };
   std::vector<size_t> border(calls.size());
   for (size_t i = 1; i < calls.size(); ++i) {
@@ -73,28 +75,47 @@ size_t calls_per_step(Exchange& exchange, std::span<const Timeline> timelines) {
   std::vector<size_t> votes;
   for (const Timeline& timeline : timelines) {
     for (const std::span<const Call> calls : chunks_by(timeline.calls, &Call::capture)) {
-      const size_t period = period_of(calls);
-      votes.push_back(period * std::max<size_t>(1, calls.size() / period / kSlices));
+      // A server's sizes follow its requests.
+      const size_t period = std::max(period_of(calls, true), period_of(calls, false));
+      votes.push_back(period *
+                      std::max<size_t>(1, calls.size() / period / (period > 1 ? kIterations : kSlices)));
     }
   }
   votes = gather_everywhere(exchange, std::move(votes));
   return votes.empty() ? 1 : most_common(std::move(votes));
 }
 
-// From the end of one call to the end of another, starting with the first that all members recorded.
+// The calls to count. A rank with one group counts those that all members recorded, so that a kernel which
+// one of them has lost shifts nobody's cuts. Any other counts all its calls, from the first of those.
+std::vector<const Call*> calls_to_count(std::span<const Call> calls,
+                                        std::span<const align::CallTiming> timings) {
+  const align::CallTiming fullest = std::ranges::max(timings, {}, &align::CallTiming::members);
+  const bool has_one_group = std::ranges::all_of(timings, [&](const align::CallTiming& timing) {
+    return !timing.matched() || timing.group == fullest.group;
+  });
+  size_t first = std::ranges::find_if(timings, &align::CallTiming::complete) - timings.begin();
+  if (first == timings.size())
+    first = std::ranges::find(timings, fullest.members, &align::CallTiming::members) - timings.begin();
+
+  std::vector<const Call*> counted;
+  for (size_t i = first; i < calls.size(); ++i) {
+    if (!has_one_group || timings[i].members == fullest.members) counted.push_back(&calls[i]);
+  }
+  return counted;
+}
+
+// From the end of one call to the end of another.
 void cut_into_steps(Timeline& timeline, std::span<const align::CallTiming> timings, size_t calls_each) {
-  for (const std::span<Call> calls : chunks_by(timeline.calls, &Call::capture)) {
-    const std::span own = timings.subspan(calls.data() - timeline.calls.data(), calls.size());
-    size_t first = std::ranges::find_if(own, &align::CallTiming::complete) - own.begin();
-    if (first == own.size()) first = std::ranges::find_if(own, &align::CallTiming::matched) - own.begin();
-    if (first == own.size()) first = 0;
-    for (size_t at = first, number = 0; at + calls_each < calls.size(); at += calls_each, ++number) {
-      const Interval span{calls[at].span.end, calls[at + calls_each].span.end};
-      if (!calls[at].timed || !calls[at + calls_each].timed || !calls[at + calls_each].observed ||
-          span.length() <= 0ns)
-        continue;
-      const CaptureId capture = calls[at].capture;
-      timeline.steps.push_back({{capture.value, static_cast<int32_t>(number)}, capture, span, span, true});
+  for (const std::span<Call> all : chunks_by(timeline.calls, &Call::capture)) {
+    const std::vector<const Call*> calls =
+        calls_to_count(all, timings.subspan(all.data() - timeline.calls.data(), all.size()));
+    for (size_t at = 0, number = 0; at + calls_each < calls.size(); at += calls_each, ++number) {
+      const Call& opening = *calls[at];
+      const Call& closing = *calls[at + calls_each];
+      const Interval span{opening.span.end, closing.span.end};
+      if (!opening.timed || !closing.timed || !closing.observed || span.length() <= 0ns) continue;
+      timeline.steps.push_back(
+          {{opening.capture.value, static_cast<int32_t>(number)}, opening.capture, span, span, true});
     }
   }
 }

@@ -40,7 +40,7 @@ Amounts amounts_of(const Symptom& symptom) {
   switch (symptom.ailment) {
     case Ailment::kData: return of(&StepComparison::loading_ns, &StepComparison::loading_excess_ns);
     case Ailment::kHost: return of(&StepComparison::idle_ns, &StepComparison::idle_excess_ns);
-    case Ailment::kPause: return of(&StepComparison::work_ns, &StepComparison::excess_ns);
+    case Ailment::kPause: return of(&StepComparison::work_ns, &StepComparison::unscaled_excess_ns);
     default: return of(&StepComparison::compute_ns, &StepComparison::compute_excess_ns);
   }
 }

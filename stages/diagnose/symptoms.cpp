@@ -100,6 +100,17 @@ bool pauses_repeatedly(const Comparison& rank) {
          static_cast<double>(rank.norm.ranks) * chance < kChancePausers;
 }
 
+// A host's scheduler delays any short step now and then.
+bool pauses_add_up(const Comparison& rank) {
+  double paused_ns = 0;
+  Nanos all{};
+  for (const StepComparison& step : rank.steps) {
+    if (step.is_pause) paused_ns += step.unscaled_excess_ns();
+    all += step.own->duration;
+  }
+  return paused_ns >= kLeastCost * as_double(all);
+}
+
 // The part of the work with the largest excess.
 Ailment ailment_in(Steps steps) {
   const double compute = typical(steps, &StepComparison::compute_excess_ns);
@@ -141,14 +152,17 @@ std::optional<Symptom> symptom_in_steps(const Comparison& rank) {
   const bool always = is_behind_throughout(rank.steps, rank.norm, 1);
   const bool unbroken =
       stretch.size() >= kStepsToJudge && std::ranges::all_of(stretch, &StepComparison::is_pause);
-  if (pauses_repeatedly(rank) && !(unbroken && stretch.size() == pauses.size())) {
+  if (pauses_repeatedly(rank) && pauses_add_up(rank) && !(unbroken && stretch.size() == pauses.size())) {
     // A lasting fault near the threshold of a pause crosses it only now and then, but stays close.
     std::vector<StepComparison> between(
         std::ranges::find(rank.steps, pauses.front().own, &StepComparison::own), rank.steps.end());
     std::erase_if(between, std::mem_fn(&StepComparison::is_pause));
-    const bool recovers =
-        4 * between.size() >= pauses.size() && !between.empty() &&
-        3 * typical(between, &StepComparison::excess_ns) < typical(pauses, &StepComparison::excess_ns);
+    // A late host adds as much to a short step as to a long one.
+    const auto delay_of = [](const StepComparison& step) {
+      return std::max(step.excess_ns(), step.scale * step.stall_excess_ns());
+    };
+    const bool recovers = 4 * between.size() >= pauses.size() && !between.empty() &&
+                          3 * typical(between, delay_of) < typical(pauses, delay_of);
     const bool stays_behind =
         always && !between.empty() &&
         typical(between, &StepComparison::excess_ns) > kLeastExcess / 2 * rank.peer_work_ns;
@@ -165,14 +179,23 @@ std::optional<Symptom> symptom_in_steps(const Comparison& rank) {
 }
 
 // The waiting that was traced back to it. Where waits cannot be traced, it has at least lost its own time.
-Nanos cost_of(const Symptom& symptom, const Roster& roster) {
+Nanos cost_of(const Symptom& symptom) {
   const Comparison& rank = *symptom.comparison;
-  if (rank.rank->traceable && roster.replica_size == 0 && rank.norm.ranks > 1) return rank.rank->row.blame;
+  if (rank.rank->traceable && rank.norm.devices == rank.norm.ranks && rank.norm.ranks > 1)
+    return rank.rank->row.blame;
   double own_ns = 0;
-  for (const StepComparison& step : symptom.affected) own_ns += step.excess_ns();
+  for (const StepComparison& step : symptom.affected) own_ns += step.unscaled_excess_ns();
   if (symptom.affected.empty())
     own_ns = as_double(rank.rank->kernel_time()) * rank.speed.slowdown / (1 + rank.speed.slowdown);
   return std::max(rank.rank->row.blame, round_nanos(own_ns));
+}
+
+// Among many small replicas, some ordinary rank is paired with a fast one.
+bool is_cleared_by_replicas(const Symptom& symptom) {
+  const Comparison& rank = *symptom.comparison;
+  return symptom.ailment == Ailment::kCompute && !symptom.began_later &&
+         rank.norm.devices > rank.norm.ranks && rank.speed.shared >= kLeastShared &&
+         rank.speed.slowdown < kLeastExcess && rank.excess_ns < 2 * kLeastExcess * rank.peer_work_ns;
 }
 
 std::optional<Symptom> symptom_in_kernels(const Comparison& rank) {
@@ -188,8 +211,7 @@ std::optional<Symptom> symptom_in_kernels(const Comparison& rank) {
 
 // The ranks of a host share its faults, and those of a replica its batch. So one that has half as much of
 // the same ailment as a culprit there need not stand out from all ranks by itself.
-void add_companions(std::span<const Comparison> comparisons, const Roster& roster,
-                    std::vector<Symptom>& symptoms) {
+void add_companions(std::span<const Comparison> comparisons, std::vector<Symptom>& symptoms) {
   const auto share_behind = [](Steps steps) {
     return typical(steps, &StepComparison::excess_ns) /
            std::max(1.0, typical(steps, &StepComparison::work_ns));
@@ -213,7 +235,7 @@ void add_companions(std::span<const Comparison> comparisons, const Roster& roste
         static_cast<double>(symptom.affected.size()) <
             kLeastPersistence * static_cast<double>(rank.steps.size()))
       continue;
-    symptom.cost = cost_of(symptom, roster);
+    symptom.cost = cost_of(symptom);
     symptoms.push_back(std::move(symptom));
   }
 }
@@ -226,17 +248,16 @@ Circle circle_of(const Symptom& symptom) {
   return {row.host, row.host.empty() ? row.rank : kNoRank, symptom.ailment};
 }
 
-std::vector<Symptom> examine(std::span<const Comparison> comparisons, const Survey& survey,
-                             const Roster& roster) {
+std::vector<Symptom> examine(std::span<const Comparison> comparisons, const Survey& survey) {
   std::vector<Symptom> symptoms;
   for (const Comparison& rank : comparisons) {
     std::optional<Symptom> symptom = symptom_in_steps(rank);
-    if (!symptom) symptom = symptom_in_kernels(rank);
+    if (!symptom || is_cleared_by_replicas(*symptom)) symptom = symptom_in_kernels(rank);
     if (!symptom) continue;
-    symptom->cost = cost_of(*symptom, roster);
+    symptom->cost = cost_of(*symptom);
     symptoms.push_back(std::move(*symptom));
   }
-  add_companions(comparisons, roster, symptoms);
+  add_companions(comparisons, symptoms);
 
   std::map<Circle, Nanos> costs;
   for (const Symptom& symptom : symptoms) costs[circle_of(symptom)] += symptom.cost;
@@ -246,7 +267,7 @@ std::vector<Symptom> examine(std::span<const Comparison> comparisons, const Surv
   return symptoms;
 }
 
-Symptom substantiate(const Comparison& rank, Ailment ailment, const Roster& roster) {
+Symptom substantiate(const Comparison& rank, Ailment ailment) {
   Symptom symptom{.comparison = &rank};
   if (std::vector<StepComparison> pauses = rank.pauses(); ailment == Ailment::kPause && !pauses.empty()) {
     symptom = sporadic(rank, std::move(pauses));
@@ -257,7 +278,7 @@ Symptom substantiate(const Comparison& rank, Ailment ailment, const Roster& rost
         lasting(rank, !stretch.empty() && begins_later(rank.steps, stretch) ? stretch : Steps(rank.steps));
   }
   symptom.ailment = ailment;
-  symptom.cost = cost_of(symptom, roster);
+  symptom.cost = cost_of(symptom);
   return symptom;
 }
 

@@ -31,10 +31,9 @@ struct Symptom {
 using Circle = std::tuple<std::string_view, TraceRank, Ailment>;
 Circle circle_of(const Symptom& symptom);
 
-std::vector<Symptom> examine(std::span<const Comparison> comparisons, const Survey& survey,
-                             const Roster& roster);
+std::vector<Symptom> examine(std::span<const Comparison> comparisons, const Survey& survey);
 
 // For an ailment that the learned model has found: the steps that show it best, and its cost.
-Symptom substantiate(const Comparison& rank, Ailment ailment, const Roster& roster);
+Symptom substantiate(const Comparison& rank, Ailment ailment);
 
 }  // namespace lockstep::diagnose
