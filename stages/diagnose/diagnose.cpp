@@ -93,7 +93,7 @@ std::vector<Symptom> symptoms_by_model(const CauseModel& model, std::span<const 
 
 void diagnose(const Team& team, const Roster& roster, std::vector<timeline::Timeline> timelines,
               align::Alignment alignment, RunResult& run, const CauseModel* model) {
-  const bool sliced = slice_if_stepless(team.exchange, timelines, alignment);
+  const bool sliced = slice_if_stepless(team.exchange, roster, timelines, alignment);
   Survey surveyed = survey(team, roster, timelines, alignment);
   surveyed.steps_are_marked = !sliced;
   surveyed.captured_at = run.captured_at;

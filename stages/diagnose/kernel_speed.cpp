@@ -47,9 +47,12 @@ std::vector<KernelSpeed> compare_kernels(std::span<const RankProfile* const> ran
     for (const KernelKind& kind : ranks[i]->kernels) users[{kind.name, kind.blocks}].emplace_back(i, &kind);
   }
 
+  const bool has_replicas = !ranks.empty() && ranks.front()->replica != ranks.back()->replica;
   std::vector<std::vector<SharedKernel>> shared(ranks.size());
   for (const auto& [id, uses] : users) {
-    if (uses.size() < 2) continue;
+    // A kernel that only one of several replicas runs would hide that all of that replica is slow.
+    const size_t replica = ranks[uses.front().first]->replica;
+    if (uses.size() < 2 || (has_replicas && replica == ranks[uses.back().first]->replica)) continue;
     const auto of_others = [&](size_t quartile) {
       return medians_of_others(
           project(uses, [quartile](const auto& use) { return as_double(use.second->quartiles[quartile]); }));

@@ -20,7 +20,7 @@ struct KernelSpeed {
   size_t grids = 0;      // distinct ones among those; 0 if the trace gives none
 };
 
-// One for each of `ranks`.
+// One for each of `ranks`, which are in order of replica.
 std::vector<KernelSpeed> compare_kernels(std::span<const RankProfile* const> ranks);
 
 }  // namespace lockstep::diagnose

@@ -160,29 +160,25 @@ void find_pauses(Peers peers, const Norm& norm, Nanos typical_step) {
 
 // If pauses strike at random, the ranks with one are to those with none as the mean count is to 1.
 void estimate_chance_pauses(Peers peers) {
-  std::vector<double> longest;
-  std::vector<double> second_longest;
+  std::vector<double> longest;  // of each rank
+  std::vector<double> singles;
   for (const Comparison* peer : peers) {
-    std::vector<double> lengths = project(peer->pauses(), &StepComparison::excess_ns);
-    std::ranges::sort(lengths, std::greater());
-    const double hidden_ns = peer->count_pauses() > 1 ? lengths.front() : 0;
-    lengths.resize(2, hidden_ns);
-    longest.push_back(lengths[0]);
-    second_longest.push_back(lengths[1]);
+    const std::vector<double> lengths = project(peer->pauses(), &StepComparison::excess_ns);
+    longest.push_back(lengths.empty() ? 0 : std::ranges::max(lengths));
+    if (peer->count_pauses() == 1) singles.push_back(longest.back());
   }
   std::ranges::sort(longest);
-  std::ranges::sort(second_longest);
+  std::ranges::sort(singles);
 
   for (Comparison* peer : peers) {
     const std::vector<StepComparison> pauses = peer->pauses();
     if (pauses.empty()) continue;
     const double comparable_ns = median(project(pauses, &StepComparison::excess_ns)) / 2;
-    const auto shorter_in = [&](const std::vector<double>& lengths) {
-      return static_cast<double>(std::ranges::lower_bound(lengths, comparable_ns) - lengths.begin());
-    };
-    const double spared = shorter_in(longest);
-    peer->norm.chance_pauses = spared == 0 ? static_cast<double>(peer->count_pauses())
-                                           : (shorter_in(second_longest) - spared) / spared;
+    const auto spared =
+        static_cast<double>(std::ranges::lower_bound(longest, comparable_ns) - longest.begin());
+    const auto struck_once =
+        static_cast<double>(singles.end() - std::ranges::lower_bound(singles, comparable_ns));
+    peer->norm.chance_pauses = spared == 0 ? static_cast<double>(peer->count_pauses()) : struck_once / spared;
   }
 }
 

@@ -85,30 +85,36 @@ size_t calls_per_step(Exchange& exchange, std::span<const Timeline> timelines) {
   return votes.empty() ? 1 : most_common(std::move(votes));
 }
 
-// The calls to count. A rank with one group counts those that all members recorded, so that a kernel which
-// one of them has lost shifts nobody's cuts. Any other counts all its calls, from the first of those.
+// The calls to count. Where they are all among the same ranks, those are the ones that every member recorded,
+// so that a kernel which one has lost shifts nobody's cuts. Otherwise they are all calls from the first such
+// on.
 std::vector<const Call*> calls_to_count(std::span<const Call> calls,
-                                        std::span<const align::CallTiming> timings) {
+                                        std::span<const align::CallTiming> timings, int32_t traced_in_world) {
   const align::CallTiming fullest = std::ranges::max(timings, {}, &align::CallTiming::members);
   const bool has_one_group = std::ranges::all_of(timings, [&](const align::CallTiming& timing) {
     return !timing.matched() || timing.group == fullest.group;
   });
+  const bool among_same_ranks =
+      has_one_group || (fullest.members == traced_in_world &&
+                        4 * std::ranges::count(timings, fullest.members, &align::CallTiming::members) >
+                            3 * std::ssize(timings));
   size_t first = std::ranges::find_if(timings, &align::CallTiming::complete) - timings.begin();
   if (first == timings.size())
     first = std::ranges::find(timings, fullest.members, &align::CallTiming::members) - timings.begin();
 
   std::vector<const Call*> counted;
   for (size_t i = first; i < calls.size(); ++i) {
-    if (!has_one_group || timings[i].members == fullest.members) counted.push_back(&calls[i]);
+    if (!among_same_ranks || timings[i].members == fullest.members) counted.push_back(&calls[i]);
   }
   return counted;
 }
 
 // From the end of one call to the end of another.
-void cut_into_steps(Timeline& timeline, std::span<const align::CallTiming> timings, size_t calls_each) {
+void cut_into_steps(Timeline& timeline, std::span<const align::CallTiming> timings, size_t calls_each,
+                    int32_t traced_in_world) {
   for (const std::span<Call> all : chunks_by(timeline.calls, &Call::capture)) {
     const std::vector<const Call*> calls =
-        calls_to_count(all, timings.subspan(all.data() - timeline.calls.data(), all.size()));
+        calls_to_count(all, timings.subspan(all.data() - timeline.calls.data(), all.size()), traced_in_world);
     for (size_t at = 0, number = 0; at + calls_each < calls.size(); at += calls_each, ++number) {
       const Call& opening = *calls[at];
       const Call& closing = *calls[at + calls_each];
@@ -122,16 +128,20 @@ void cut_into_steps(Timeline& timeline, std::span<const align::CallTiming> timin
 
 }  // namespace
 
-bool slice_if_stepless(Exchange& exchange, std::span<Timeline> timelines, align::Alignment& alignment) {
+bool slice_if_stepless(Exchange& exchange, const Roster& roster, std::span<Timeline> timelines,
+                       align::Alignment& alignment) {
   const auto with_steps =
       std::ranges::count_if(timelines, [](const Timeline& one) { return !one.steps.empty(); });
   if (sum_everywhere(exchange, with_steps) > 0) return false;
 
   const std::map<CaptureId, Interval> extents = extents_of(exchange, timelines, alignment);
   const size_t calls_each = calls_per_step(exchange, timelines);
+  std::map<int32_t, int32_t> traced;  // by replica
+  for (const auto& [rank, host] : roster.hosts) ++traced[roster.replica_of(rank)];
   for (size_t t = 0; t < timelines.size(); ++t) {
     deal_to_slices(timelines[t], alignment.timings[t], extents);
-    cut_into_steps(timelines[t], alignment.timings[t], calls_each);
+    cut_into_steps(timelines[t], alignment.timings[t], calls_each,
+                   traced[roster.replica_of(timelines[t].rank)]);
   }
   return true;
 }

@@ -13,7 +13,7 @@ namespace lockstep::diagnose {
 // collectives are dealt to equal slices of time. Peers must be compared over the same work, which a slow rank
 // does later than the others; so each rank's own steps are equal counts of its calls, in whole iterations if
 // the calls repeat.
-bool slice_if_stepless(Exchange& exchange, std::span<timeline::Timeline> timelines,
+bool slice_if_stepless(Exchange& exchange, const Roster& roster, std::span<timeline::Timeline> timelines,
                        align::Alignment& alignment);
 
 }  // namespace lockstep::diagnose

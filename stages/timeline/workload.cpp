@@ -11,7 +11,9 @@
 namespace lockstep::timeline {
 namespace {
 
-constexpr size_t kKindsKept = 64;
+// A server's costliest kernels are its prefills, each with its own grid. Replicas share the frequent ones.
+constexpr size_t kCostliestKept = 48;
+constexpr size_t kKindsKept = 72;
 constexpr int64_t kLeastPayload = 1024;  // smaller calls carry flags and norms
 
 bool computes(const Name& name) {
@@ -70,6 +72,8 @@ std::vector<KernelKind> costliest_kernels(std::span<const Trace> captures) {
                      .quartiles = {times[last / 4], times[last / 2], times[last - (last / 4)]}});
   }
   std::ranges::stable_sort(kinds, std::greater(), &KernelKind::total);
+  std::ranges::stable_sort(std::span(kinds).subspan(std::min(kinds.size(), kCostliestKept)), std::greater(),
+                           &KernelKind::launches);
   kinds.resize(std::min(kinds.size(), kKindsKept));
   std::ranges::sort(kinds, {}, [](const KernelKind& kind) { return std::pair(kind.name, kind.blocks); });
   return kinds;

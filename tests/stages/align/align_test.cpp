@@ -61,11 +61,13 @@ TEST(Align, ChainsClocksThroughGroups) {
   EXPECT_EQ(alignment.clocks.of({CaptureId(0), TraceRank(1)}).ahead.at(0ns), 7ms);
 }
 
-TEST(Align, RefusesAStepInWhichTheRanksCountDifferently) {
+TEST(Align, MatchesByTimeInAStepInWhichTheRanksCountDifferently) {
   RankScript extra = regular(1, 3);
   extra.call(Op::kAllReduce, "0-1", 2950, 2960);
   const Alignment alignment = aligned({regular(0, 3).build(), extra.build()});
-  EXPECT_THAT(project(alignment.timings[0], &CallTiming::matched), ElementsAre(true, true, false));
+  EXPECT_THAT(project(alignment.timings[1], &CallTiming::matched), ElementsAre(true, true, true, false));
+  EXPECT_THAT(project(alignment.collectives, &CollectiveRow::basis),
+              ElementsAre(MatchBasis::kOrderInStep, MatchBasis::kOrderInStep, MatchBasis::kTime));
 }
 
 TEST(Align, RefusesCallsThatCannotBeOneCollective) {
@@ -96,6 +98,46 @@ TEST(Align, ABroadcastMemberDoesNotWaitForThoseWhoComeAfterItsEnd) {
   };
   const Alignment alignment = aligned({member(0, 100, 300), member(1, 250, 310), member(2, 900, 950)});
   EXPECT_EQ(alignment.timings[0][1].wait, 150us);
+}
+
+TEST(Align, FlagsALateEndOnlyWhereAllShouldEndTogether) {
+  const auto member = [](int rank) {
+    RankScript script(rank);
+    for (int i = 0; i < 9; ++i) {
+      const int begin = i * 10'000;
+      const int late = i == 4 && rank == 2 ? 2000 : 0;
+      script.step(i, begin, begin + 10'000)
+          .call(Op::kAllReduce, "0-2", begin, begin + 200 + late)
+          .call(Op::kBroadcast, "0-2", begin + 3000, begin + 3200 + (2000 * rank));
+    }
+    return script.build(rank == 1 ? 5ms : 0ms);
+  };
+  const Alignment alignment = aligned({member(0), member(1), member(2)});
+  EXPECT_EQ(alignment.coverage.uneven_collectives, 1);
+  const auto flagged = std::ranges::find(alignment.collectives, TraceRank(2), &CollectiveRow::late_end_rank);
+  ASSERT_NE(flagged, alignment.collectives.end());
+  EXPECT_EQ(std::pair(flagged->op, flagged->step.number), std::pair(Op::kAllReduce, 4));
+}
+
+TEST(Align, GivesRanksThatCountStepsFromTheirOwnStartTheSameNumbers) {
+  const auto member = [](int rank, int first) {
+    RankScript script(rank);
+    for (int i = first; i < 12; ++i) {
+      const int end = (i * 10'000) + (i * i * i * 37 % 900);  // irregular, and the same on both
+      script.step(i - first, end - 5000, end).call(Op::kAllReduce, "0-1", end - 100, end);
+    }
+    return script.build(rank * 2s);
+  };
+  const Alignment alignment = aligned({member(0, 0), member(1, 3)});
+  EXPECT_EQ(alignment.clocks.of({CaptureId(0), TraceRank(1)}).ahead.at(0ns), 2s);
+  EXPECT_EQ(alignment.coverage.matched_calls, 18);
+  EXPECT_EQ(alignment.coverage.unobserved_calls, 3);
+}
+
+TEST(Align, FindsDriftFromACallThatComesOnceInEachOfAFewSteps) {
+  const Alignment alignment =
+      aligned({regular(0, 6, 2'000'000).build(), regular(1, 6, 2'000'000).build(5ms, 40e-6)});
+  EXPECT_NEAR(alignment.clocks.of({CaptureId(0), TraceRank(1)}).ahead.drift, 40e-6, 1e-9);
 }
 
 TEST(Align, MarksACollectiveThatLacksAMember) {

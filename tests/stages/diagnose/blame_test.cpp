@@ -68,7 +68,7 @@ TEST(Blame, IgnoresWaitingThatComputationHides) {
   EXPECT_EQ(survey.blame.wait, 50us);
 }
 
-TEST(Blame, LeavesALateStartAndAReceiveUnexplained) {
+TEST(Blame, LeavesALateStartAndAnUnmatchedReceiveUnexplained) {
   const Survey survey = surveyed({
       RankScript(0).step(0, 0, 900).compute(0, 100).call(Op::kAllReduce, "0-1", 100, 610).build(),
       RankScript(1)
@@ -82,7 +82,7 @@ TEST(Blame, LeavesALateStartAndAReceiveUnexplained) {
   EXPECT_EQ(survey.blame.unexplained, 500us);
 }
 
-// Six ranks, in pairs and triples, with random work, gaps, transfers and overlap.
+// Six ranks, in pairs, triples and messages, with random work, gaps, transfers and overlap.
 std::vector<Timeline> random_job(std::mt19937& random) {
   const std::vector<std::string> groups{"0-1", "2-3", "4-5", "0-4:2", "1-5:2", "0-5"};
   const auto up_to = [&random](int most) { return static_cast<int>(random() % most); };
@@ -103,8 +103,11 @@ std::vector<Timeline> random_job(std::mt19937& random) {
         end = std::max(end, now[rank.index()]);
       }
       end += 1 + up_to(200);
+      const bool is_message = members.size() == 2 && up_to(2) == 0;
       for (const TraceRank rank : members) {
-        scripts[rank.index()].call(Op::kAllReduce, group, std::exchange(now[rank.index()], end), end);
+        const Op direction = rank == members[call % 2] ? Op::kSend : Op::kRecv;
+        scripts[rank.index()].call(is_message ? direction : Op::kAllReduce, group,
+                                   std::exchange(now[rank.index()], end), end);
       }
     }
   }
@@ -118,7 +121,7 @@ TEST(Blame, AccountsForAllWaitingAndAllTime) {
   std::mt19937 random(1);
   for (int trial = 0; trial < 200; ++trial) {
     const Survey survey = surveyed(random_job(random));
-    Nanos accounted = survey.blame.unexplained;
+    Nanos accounted = survey.blame.unexplained + survey.pipeline_wait;
     Nanos waited{};
     for (const auto& [kind, tally] : survey.blame.transfers) accounted += tally.knock_on;
     for (const diagnose::RankProfile& rank : survey.ranks) {
