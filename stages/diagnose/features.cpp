@@ -10,6 +10,7 @@ namespace {
 
 // Of the peers' work. It keeps the significance of a noiseless job finite.
 constexpr double kLeastNoise = 0.001;
+constexpr double kPauseOverFloor = 3;
 
 void describe_steps(const Comparison& rank, RankFeatures& features) {
   const double work_ns = std::max(1.0, rank.peer_work_ns);
@@ -31,7 +32,13 @@ void describe_steps(const Comparison& rank, RankFeatures& features) {
   const auto behind =
       std::ranges::count_if(steps, [](const StepComparison& step) { return step.excess_ns() > 0; });
   features.persistence = static_cast<float>(static_cast<double>(behind) / count);
-  features.pauses = static_cast<float>(static_cast<double>(rank.count_pauses()) / count);
+  // The steps of a rank that is always far behind are all as long as pauses.
+  const double floor_ns = kPauseOverFloor * quantile(project(steps, &StepComparison::excess_ns), 0.25);
+  const auto pauses = std::ranges::count_if(steps, [&](const StepComparison& step) {
+    return step.is_pause ? step.excess_ns() > floor_ns
+                         : step.is_hidden_pause && step.extra_silence_ns > floor_ns;
+  });
+  features.pauses = static_cast<float>(static_cast<double>(pauses) / count);
   features.others_pauses = static_cast<float>(rank.norm.chance_pauses / count);
 
   std::vector<StepComparison> worst = rank.steps;
@@ -42,6 +49,8 @@ void describe_steps(const Comparison& rank, RankFeatures& features) {
   features.peak_loading = share(worst[1].loading_excess_ns());
   features.load =
       static_cast<float>(median(project(std::span(worst).first(kStepsToJudge), &StepComparison::extra_load)));
+  if (rank.speed.shared == 0)
+    features.kernel_slowdown = features.compute - std::clamp(features.load, 0.F, std::abs(features.compute));
 }
 
 }  // namespace

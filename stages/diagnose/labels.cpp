@@ -21,7 +21,7 @@ std::optional<Ailment> ailment_of(const std::string& fault) {
   if (is_one_of(fault, {"data", "slow_data"})) return Ailment::kData;
   if (is_one_of(fault, {"host", "slow_host"})) return Ailment::kHost;
   if (is_one_of(fault, {"pause", "pauses"})) return Ailment::kPause;
-  if (is_one_of(fault, {"imbalance", "uneven_data"})) return Ailment::kOverload;
+  if (is_one_of(fault, {"imbalance", "uneven_data", "large_batches"})) return Ailment::kOverload;
   if (is_one_of(fault, {"none", "network", "slow_link", "flap", "stage", "heavy_stage"}))
     return Ailment::kNone;
   if (is_one_of(fault, {"not_entered", "mismatch", "deadlock", "stalled", "silent", "crash"}))
