@@ -185,7 +185,9 @@ Agreement agreement_at(const Channel& reference, const Channel& other, int32_t s
   // One wrong beat spoils two gaps, which only a longer row can outvote.
   constexpr size_t kGapsToOutvote = 5;
   const size_t gaps = misfits.size();
-  return {gaps, quantile(std::move(misfits), gaps < kGapsToOutvote ? 1 : 0.6), median(std::move(offsets))};
+  const size_t within = gaps < kGapsToOutvote ? gaps : ((3 * gaps) + 2) / 5;
+  std::ranges::sort(misfits);
+  return {gaps, within, misfits[within - 1], median(std::move(offsets))};
 }
 
 std::optional<std::pair<Beat, Beat>> common_beat(const Channel& reference, const Channel& other) {

@@ -66,8 +66,9 @@ std::vector<Placement> place_rhythms(std::span<const Rhythm> rhythms, ShiftFinde
 // How much the gaps between beats differ if number n of `other` is number n + `shift` of `reference`.
 struct Agreement {
   size_t gaps = 0;
-  double misfit_ns = 0;  // typical
-  double offset_ns = 0;  // of the reference's clock against the other's
+  size_t gaps_within = 0;  // of `misfit_ns`
+  double misfit_ns = 0;    // typical
+  double offset_ns = 0;    // of the reference's clock against the other's
 };
 Agreement agreement_at(const Channel& reference, const Channel& other, int32_t shift);
 

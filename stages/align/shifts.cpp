@@ -9,13 +9,14 @@
 namespace lockstep::align {
 namespace {
 
-constexpr double kCertain = 1e9;
+constexpr double kCertain = 1e15;
 constexpr size_t kLeastGaps = 3;
-// How many times better than its rival a shift has to fit.
-constexpr double kClearly = 4;
-constexpr double kClearlyIfClocksAgree = 1.5;
-constexpr double kClearlyIfClocksDiffer = 8;
-constexpr double kCloseAgreement = 20;  // how many times shorter than a step
+// Nearly all jobs number their steps alike on all ranks.
+constexpr double kOddsOfSameNumbers = 300;
+// Among all the pairs of ranks that are compared, some noisy one fits a wrong shift by chance.
+constexpr double kDoubtOfLooseFit = 1000;
+// How many times better than its rival an offset has to fit.
+constexpr double kClearly = 2;
 // No fit counts as better than this.
 constexpr double kNoiseFloorNs = 2000;
 
@@ -27,6 +28,13 @@ double typical_gap_ns(const Channel& channel) {
   const Beat& first = channel.beats.front();
   const Beat& last = channel.beats.back();
   return as_double(last.end - first.end) / std::max(1, last.number - first.number);
+}
+
+// Clocks are mostly right. But one that is off comes within half a step of some shift for sure, so only a
+// close agreement says much.
+double odds_from_clocks(const Agreement& agreement, double step_ns) {
+  if (agreement.gaps == 0 || 2 * std::abs(agreement.offset_ns) > step_ns) return 1;
+  return 20 * std::abs(agreement.offset_ns) < step_ns ? 1000 : 10;
 }
 
 // Beats in order of time.
@@ -122,16 +130,15 @@ std::optional<Shift> find_step_shift(const Channel& reference, const Channel& ot
   std::ranges::stable_sort(fits, {}, [](const auto& fit) { return fit.first.misfit_ns; });
 
   const auto& [best, shift] = fits.front();
-  const double lead = how_much_better(best.misfit_ns, fits[1].first.misfit_ns);
-  // A clock that is off comes within half a step of some shift for sure, so only a close agreement is
-  // evidence.
-  const bool clocks_agree = kCloseAgreement * std::abs(best.offset_ns) < typical_gap_ns(other);
-  const bool clocks_agreed = numbered.gaps > 0 && 2 * std::abs(numbered.offset_ns) < typical_gap_ns(other);
-  if (shift == 0) return Shift{.strength = std::max(lead, clocks_agreed ? kClearlyIfClocksDiffer : 0)};
-  const double needed =
-      clocks_agree ? kClearlyIfClocksAgree : (clocks_agreed ? kClearlyIfClocksDiffer : kClearly);
-  if (lead > needed) return Shift{{static_cast<double>(shift)}, lead};
-  return clocks_agreed ? std::optional(Shift{.strength = kClearlyIfClocksDiffer}) : std::nullopt;
+  // Each gap that fits this much better than at the next best shift is one more coincidence.
+  const double luck = std::pow(how_much_better(best.misfit_ns, fits[1].first.misfit_ns), best.gaps_within);
+  const bool is_loose = best.misfit_ns > 2 * as_double(kTimestampJitter);
+  const double odds =
+      luck * odds_from_clocks(best, typical_gap_ns(other)) / (is_loose ? kDoubtOfLooseFit : 1);
+  const double odds_of_none = kOddsOfSameNumbers * odds_from_clocks(numbered, typical_gap_ns(other));
+  if (shift == 0) return Shift{.strength = std::min(kCertain / 4, luck * odds_of_none)};
+  if (odds > odds_of_none) return Shift{{static_cast<double>(shift)}, std::min(kCertain / 4, odds)};
+  return Shift{.strength = odds_of_none / luck};
 }
 
 std::optional<Shift> find_time_shift(const Channel& reference, const Channel& other) {
@@ -163,7 +170,7 @@ std::optional<Shift> find_time_shift(const Channel& reference, const Channel& ot
       candidates.empty() ? 0
                          : how_much_better(best.misfit_ns,
                                            std::ranges::min(candidates, {}, &Candidate::misfit_ns).misfit_ns);
-  const double needed = std::abs(best.offset_ns) < tolerance_ns ? 1 : kClearly / 2;
+  const double needed = std::abs(best.offset_ns) < tolerance_ns ? 1 : kClearly;
   return lead > needed ? std::optional(found(best.offset_ns, lead)) : std::nullopt;
 }
 

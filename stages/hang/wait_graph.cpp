@@ -205,8 +205,13 @@ RankSet Meeting::arrived() const {
 
 std::string Meeting::describe() const {
   if (channel->traffic == Traffic::kCollectives) {
+    // Where members are inferred, those that never called the group are known only by being awaited.
+    Group group = channel->group;
+    std::vector<TraceRank> members = group.members.to_vector();
+    append(members, awaited);
+    group.members = RankSet(std::move(members));
     return fmt::format("{} {} of {}", op == Op::kOther || disagreement ? "call" : name_of(op), sequence,
-                       diagnose::describe_group(channel->group));
+                       diagnose::describe_group(group));
   }
   const std::string group =
       diagnose::describe_group({.name = channel->group.name, .description = channel->group.description});

@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include <random>
+
 #include "core/algorithms.h"
 #include "tests/support/roster.h"
 #include "tests/support/traces.h"
@@ -132,6 +134,23 @@ TEST(Align, GivesRanksThatCountStepsFromTheirOwnStartTheSameNumbers) {
   EXPECT_EQ(alignment.clocks.of({CaptureId(0), TraceRank(1)}).ahead.at(0ns), 2s);
   EXPECT_EQ(alignment.coverage.matched_calls, 18);
   EXPECT_EQ(alignment.coverage.unobserved_calls, 3);
+}
+
+TEST(Align, KeepsStepNumbersThatOnlyNoiseSpeaksAgainst) {
+  std::mt19937 random(1);
+  for (int trial = 0; trial < 300; ++trial) {
+    std::vector<Timeline> timelines;
+    for (int rank = 0; rank < 6; ++rank) {
+      RankScript script(rank);
+      for (int i = 0; i < 10; ++i) {
+        const int begin = i * 60'000;
+        script.step(i, begin, begin + 60'000)
+            .call(Op::kAllReduce, "0-5", begin + 40'000, begin + 50'000 + static_cast<int>(random() % 4000));
+      }
+      timelines.push_back(script.build(random() % 3000 * 1ms));
+    }
+    ASSERT_EQ(aligned(timelines).coverage.collectives, 10) << "trial " << trial;
+  }
 }
 
 TEST(Align, FindsDriftFromACallThatComesOnceInEachOfAFewSteps) {
