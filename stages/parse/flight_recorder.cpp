@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <map>
+#include <set>
 
 #include "core/algorithms.h"
 #include "core/text.h"
@@ -73,8 +74,9 @@ class DumpReader {
       if (is_completed(ordered[i])) last_completed_[number(ordered[i], "pg_id")] = static_cast<int64_t>(i);
     }
     for (const Ref entry : ordered) read_entry(entry);
-    close_finished_batches();
+    only_unfinished_ = std::ranges::all_of(record_.calls, &RecordedCall::pending);
     read_status(status);
+    close_finished_batches();
     record_.header.rank = own_rank();
     record_.header.calls = std::ssize(record_.calls);
     record_.header.finished_calls = std::ranges::count(record_.calls, false, &RecordedCall::pending);
@@ -269,19 +271,60 @@ class DumpReader {
     return true;
   }
 
-  // A dump of only the unfinished work keeps the calls of a finished batch, and leaves out their marker. If
-  // the dump ends with them, read_status() decides.
-  void close_finished_batches() {
-    std::vector<RecordedCall>& calls = record_.calls;
-    for (size_t end = calls.size(); end > 0;) {
+  // The status holds the number of whichever kind of call ended last. One that is beyond the group's
+  // collectives is a transfer's, or that of a collective later than all entries.
+  [[nodiscard]] bool is_beyond_collectives(int32_t group) const {
+    return completed_in(group) > record_.groups[group].entered;
+  }
+
+  [[nodiscard]] int64_t completed_in(int32_t group) const {
+    const auto found = completed_.find(group);
+    return found == completed_.end() ? kUnknownCount : found->second;
+  }
+
+  // The entries that share a number and have no marker: each is a batch, or a call that was made alone.
+  std::vector<std::span<RecordedCall>> unmarked_batches() {
+    std::vector<std::span<RecordedCall>> batches;
+    for (size_t end = record_.calls.size(); end > 0;) {
       const size_t begin = batch_before(end, 0);
-      const bool lacks_marker = end - begin > 1 && !std::ranges::binary_search(batch_ends_, end);
-      if (lacks_marker && end == calls.size()) {
-        last_batch_ = std::span(calls).subspan(begin);
-      } else if (lacks_marker && calls[end].position > calls[end - 1].position + 1) {
-        for (size_t i = begin; i < end; ++i) calls[i].state = CallState::kFinished;
-      }
+      if (!std::ranges::binary_search(batch_ends_, end))
+        batches.push_back(std::span(record_.calls).subspan(begin, end - begin));
       end = begin;
+    }
+    return batches;
+  }
+
+  // A batch of one looks like a plain send or receive, which may well be pending while later calls finish. So
+  // its group has to be known for batches: by a marker, a longer batch, or an entry that outlived its work.
+  [[nodiscard]] std::set<int32_t> batching_groups(std::span<const std::span<RecordedCall>> unmarked) const {
+    std::set<int32_t> groups;
+    for (const size_t end : batch_ends_) groups.insert(record_.calls[end - 1].group);
+    for (const std::span<RecordedCall> batch : unmarked) {
+      const RecordedCall& call = batch.back();
+      if (batch.size() > 1 ||
+          (is_beyond_collectives(call.group) && call.sequence == completed_in(call.group)))
+        groups.insert(call.group);
+    }
+    return groups;
+  }
+
+  // A dump of only the unfinished work keeps the calls of a finished batch, and leaves out their marker. That
+  // shows as a gap after them; if the dump ends with them, the status decides.
+  void close_finished_batches() {
+    const std::vector<std::span<RecordedCall>> unmarked = unmarked_batches();
+    const std::set<int32_t> batching = batching_groups(unmarked);
+    for (const std::span<RecordedCall> batch : unmarked) {
+      const RecordedCall& call = batch.back();
+      const bool is_last = &call == &record_.calls.back();
+      const bool is_counted = call.sequence <= completed_in(call.group);
+      bool finished = is_last ? is_counted : std::next(&call)->position > call.position + 1;
+      if (batch.size() == 1) {
+        finished = finished && only_unfinished_ && is_point_to_point(call.op) &&
+                   batching.contains(call.group) &&
+                   (is_beyond_collectives(call.group) ? is_counted : !is_last);
+      }
+      if (!finished) continue;
+      for (RecordedCall& member : batch) member.state = CallState::kFinished;
     }
   }
 
@@ -311,20 +354,17 @@ class DumpReader {
     }
     link_in_order(statuses);
 
-    const bool only_unfinished = std::ranges::all_of(record_.calls, &RecordedCall::pending);
-    for (RecordedGroup& group : record_.groups) {
+    for (size_t row = 0; row < record_.groups.size(); ++row) {
+      RecordedGroup& group = record_.groups[row];
       const auto found = statuses.find(group.local_id);
       if (found == statuses.end()) continue;
       const int64_t completed = std::max<int64_t>(0, number(found->second, "last_completed_collective"));
-      for (RecordedCall& call : last_batch_) {
-        if (&record_.groups[call.group] == &group && call.sequence <= completed)
-          call.state = CallState::kFinished;
-      }
+      completed_[static_cast<int32_t>(row)] = completed;
       // The status holds the number of whichever kind of call came last.
       if (group.has_transfers) continue;
       group.entered = std::max(group.entered, number(found->second, "last_enqueued_collective"));
       // It lags behind the device, so what such a dump leaves out has finished, whatever the status says.
-      group.finished = only_unfinished ? group.entered : completed;
+      group.finished = only_unfinished_ ? group.entered : completed;
     }
   }
 
@@ -334,8 +374,9 @@ class DumpReader {
   std::map<int64_t, int64_t> last_completed_;  // the entry's number, by local group id
   int64_t entries_read_ = 0;
   int64_t markers_ = 0;
-  std::vector<size_t> batch_ends_;      // of those that have their marker
-  std::span<RecordedCall> last_batch_;  // if it has none
+  std::vector<size_t> batch_ends_;        // of those that have their marker
+  std::map<int32_t, int64_t> completed_;  // what the status says, by row of the group
+  bool only_unfinished_ = false;
 };
 
 Rejection broken(std::string_view fault) {

@@ -296,8 +296,9 @@ JobLog read_job_log(std::unique_ptr<ByteSource> source) {
     const std::string_view text = window.text();
     size_t begin = 0;
     for (size_t end = 0; end < text.size(); ++end) {
-      if (text[end] != '\n' && text[end] != '\r') continue;
-      reader.read_line({text.substr(begin, end - begin), std::exchange(within_line, false)});
+      if (text[end] != '\n' && text[end] != '\r' && text[end] != '\0') continue;
+      if (end > begin) reader.read_line({text.substr(begin, end - begin), within_line});
+      within_line = false;
       begin = end + 1;
     }
     if (begin == 0) {

@@ -3,7 +3,11 @@
 #include <fmt/core.h>
 
 #include <bit>
+#include <cstdlib>
+#include <regex>
 #include <unordered_map>
+
+#include "stages/parse/json_text.h"
 
 namespace lockstep::parse {
 namespace {
@@ -24,21 +28,28 @@ enum Opcode : uint8_t {
   kDup = '2',
   kBinBytes = 'B',
   kShortBinBytes = 'C',
+  kFloat = 'F',
   kBinFloat = 'G',
+  kInt = 'I',
   kBinInt = 'J',
   kBinInt1 = 'K',
+  kLong = 'L',
   kBinInt2 = 'M',
   kNone = 'N',
+  kString = 'S',
   kBinString = 'T',
   kShortBinString = 'U',
+  kUnicode = 'V',
   kBinUnicode = 'X',
   kEmptyList = ']',
   kAppend = 'a',
   kDict = 'd',
   kAppends = 'e',
+  kGet = 'g',
   kBinGet = 'h',
   kLongBinGet = 'j',
   kList = 'l',
+  kPut = 'p',
   kBinPut = 'q',
   kLongBinPut = 'r',
   kSetItem = 's',
@@ -92,7 +103,8 @@ class Machine {
 
   Document run() && {
     for (uint8_t opcode = next_opcode(); opcode != kStop; opcode = next_opcode()) {
-      if (!push_scalar(opcode) && !build_container(opcode) && !keep_books(opcode)) refuse(opcode);
+      if (!push_scalar(opcode) && !build_container(opcode) && !keep_books(opcode) && !read_line(opcode))
+        refuse(opcode);
       if (stack_.size() > Document::kMaxValues || memo_.size() > Document::kMaxValues)
         fail("holds more values than the limit");
     }
@@ -170,6 +182,38 @@ class Machine {
       default: return false;
     }
     return true;
+  }
+
+  // Protocols 0 and 1 write these arguments as a line of text. Escapes stay as they are.
+  bool read_line(uint8_t opcode) {
+    switch (opcode) {
+      case kInt:
+      case kLong: {
+        const std::optional<int64_t> number = leading_integer(take_line());
+        stack_.push_back(number ? document_.add_number(*number) : Document::kNothing);
+        break;
+      }
+      case kFloat:
+        stack_.push_back(document_.add_fraction(std::strtod(std::string(take_line()).c_str(), nullptr)));
+        break;
+      case kUnicode: stack_.push_back(document_.add_text(take_line())); break;
+      case kString: {
+        const std::string_view quoted = take_line();
+        if (quoted.size() < 2) fail("has a string without quotes");
+        stack_.push_back(document_.add_text(quoted.substr(1, quoted.size() - 2)));
+        break;
+      }
+      case kPut: remember(leading_integer(take_line()).value_or(-1)); break;
+      case kGet: recall(leading_integer(take_line()).value_or(-1)); break;
+      default: return false;
+    }
+    return true;
+  }
+
+  std::string_view take_line() {
+    const std::string_view line = take(bytes_.find('\n', at_) - at_);
+    take(1);
+    return line;
   }
 
   uint8_t next_opcode() {
@@ -284,9 +328,20 @@ class Machine {
   std::unordered_map<uint64_t, Ref> memo_;
 };
 
+// Protocols 0 and 1 have no header, and their opcodes are letters. What gives them away is that they store
+// their first value, a container or an import, at once.
+bool opens_like_old_pickle(std::string_view bytes) {
+  constexpr size_t kLongestOpening = 256;
+  static const std::regex opening(
+      R"((\([dl]|[\]}])(p[01]\n|q[\x00\x01])|c[\w.]+\n[\w.]+\n(p[01]\n|q[\x00\x01]|\((S['"]|V)))");
+  const std::string_view head = bytes.substr(0, kLongestOpening);
+  return std::regex_search(head.begin(), head.end(), opening, std::regex_constants::match_continuous);
+}
+
 }  // namespace
 
 bool opens_like_pickle(std::string_view bytes) {
+  if (opens_like_old_pickle(bytes)) return true;
   return bytes.size() >= 2 && static_cast<uint8_t>(bytes[0]) == kProto && bytes[1] >= kOldestProtocol &&
          bytes[1] <= kNewestProtocol;
 }

@@ -5,8 +5,7 @@
 #include "stages/parse/document.h"
 
 // A pickle is a program for a small stack machine, and some of its opcodes import modules and call them. This
-// machine has only the opcodes of protocols 2 to 5 that build plain data, so no file can make it run
-// anything.
+// machine has only the opcodes that build plain data, so no file can make it run anything.
 namespace lockstep::parse {
 
 // The pickle holds something other than plain data.

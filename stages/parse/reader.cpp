@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "core/text.h"
 #include "stages/parse/flight_recorder.h"
 #include "stages/parse/kineto.h"
@@ -27,10 +29,26 @@ bool opens_like_json(std::string_view text) {
   return (text.front() == '{' && contains("\"}", next)) || (text.front() == '[' && contains("{]", next));
 }
 
-// A log may have a hole full of NUL, where a file server lost a write, but does not open with one.
-bool opens_like_text(std::string_view head) {
+bool is_binary_control(char c) { return c > 0 && c < ' ' && !contains("\a\b\t\n\v\f\r\x1b", {&c, 1}); }
+
+// A log has a hole full of NUL where a file server lost a write, and opens with one if it was truncated while
+// the job wrote on. Binary formats have NUL in many places, other control characters, or no lines.
+bool opens_like_text(Window& window) {
   constexpr size_t kSample = 512;
-  return head.substr(0, kSample).find('\0') == std::string_view::npos;
+  constexpr size_t kMostHoles = 2;
+  std::string_view head = window.peek(kHeadBytes);
+  if (head.substr(0, kSample).find('\0') == std::string_view::npos) return true;
+  while (head.starts_with('\0')) {
+    window.consume(std::min(head.size(), head.find_first_not_of('\0')));
+    head = window.peek(kHeadBytes);
+  }
+  const std::string_view sample = head.substr(0, kSample);
+  size_t holes = 0;
+  for (size_t at = sample.find('\0'); at != std::string_view::npos;
+       at = sample.find('\0', sample.find_first_not_of('\0', at))) {
+    ++holes;
+  }
+  return holes <= kMostHoles && contains(head, "\n") && std::ranges::none_of(sample, is_binary_control);
 }
 
 // If the file has to be reported, its owner should learn that it would run code.
@@ -99,7 +117,7 @@ std::variant<Format, Rejection> recognise(const std::filesystem::path& path) {
     }
     if (opens_like_json(trim(head)))
       return trim(head).starts_with('{') && opens_like_dump(head) ? Format::kDump : Format::kChromeTrace;
-    if (opens_like_text(head)) return Format::kText;
+    if (opens_like_text(window)) return Format::kText;
     return foreign(kNotJson);
   } catch (const std::system_error& error) {
     return cannot_read(error);

@@ -14,7 +14,7 @@ namespace lockstep::parse {
 // Part of a shard's cache key. Raise it when the same file would give other tables, names or roles.
 constexpr int kReaderVersion = 3;
 // The same for dumps and logs.
-constexpr int kRecordReaderVersion = 1;
+constexpr int kRecordReaderVersion = 2;
 
 // Why a file gave no events.
 struct Rejection {
@@ -46,7 +46,7 @@ enum class Format : uint8_t {
   kText,  // which may be a job's log
 };
 
-// Reads only the file's first block, and turns down what every reader surely would.
+// Reads only the file's first block that is not a hole, and turns down what every reader surely would.
 std::variant<Format, Rejection> recognise(const std::filesystem::path& path);
 
 // Reads a trace in any known format and encoding. A damaged file yields its whole events, and

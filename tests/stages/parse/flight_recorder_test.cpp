@@ -52,6 +52,13 @@ TEST(FlightRecorder, TheCallsOfABatchTakeTheStateOfItsMarker) {
   EXPECT_THAT(project(record.calls, &RecordedCall::peer), ElementsAre(1, 3));
 }
 
+TEST(FlightRecorder, APlainSendStaysPendingThoughLaterCallsHaveFinished) {
+  const auto with_id = [](int id) { return fmt::format(R"({}, "record_id": {})", kScheduled, id); };
+  EXPECT_THAT(
+      pending(read({entry("nccl:send 0->1", 0, with_id(4)), entry("nccl:all_reduce", 9, with_id(6))})),
+      ElementsAre(true, true));
+}
+
 TEST(FlightRecorder, TheRankIsTheOnlyMemberOfAllItsGroups) {
   const RecordHeader header =
       read({}, R"("0": {"ranks": "[0, 1, 2, 3]"}, "1": {"ranks": "[2, 3]"}, "3": {"ranks": [0, 2]})").header;
