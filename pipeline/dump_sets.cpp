@@ -8,9 +8,12 @@
 namespace lockstep::pipeline {
 namespace {
 
+namespace fs = std::filesystem;
+
 // Where no dump states the job's size, larger numbers in names are taken for process ids or times.
 constexpr int64_t kLargestLoneRank = 8191;
 constexpr int64_t kRanksPerSibling = 8;
+constexpr int64_t kSmallestUsualPid = 1024;
 
 struct NamedDump {
   const SourceFile* file = nullptr;
@@ -21,23 +24,43 @@ struct NamedDump {
 };
 
 // Which of the numbers in the names is the rank: the one that varies most and fits the job, and the last
-// such.
+// such. Process ids vary as much. So where no dump states the job's size, ranks are known by running from 0.
 std::optional<size_t> place_of_rank(std::span<const NamedDump> alike) {
-  int64_t limit = std::max(kLargestLoneRank + 1, kRanksPerSibling * std::ssize(alike));
+  int64_t world_size = 0;
   for (const NamedDump& dump : alike) {
-    if (dump.header() && dump.header()->world_size > 0) limit = dump.header()->world_size;
+    if (dump.header() && dump.header()->world_size > 0) world_size = dump.header()->world_size;
   }
+  const int64_t limit =
+      world_size > 0 ? world_size : std::max(kLargestLoneRank + 1, kRanksPerSibling * std::ssize(alike));
   std::optional<size_t> best;
-  size_t most_values = 0;
+  std::tuple<bool, bool, int64_t, int64_t> best_merit;
   for (size_t place = 0; place < alike.front().numbers.size(); ++place) {
     std::vector<int64_t> values =
         project(alike, [place](const NamedDump& dump) { return dump.numbers[place]; });
     sort_unique(values);
-    if (values.size() < most_values || values.back() >= std::min<int64_t>(limit, kMaxRanks)) continue;
+    if (values.back() >= std::min<int64_t>(limit, kMaxRanks)) continue;
+    const int64_t count = std::ssize(values);
+    const bool is_small =
+        world_size > 0 || values.back() < std::max(kSmallestUsualPid, kRanksPerSibling * count);
+    const int64_t skipped = world_size > 0 || count == 1 ? 0 : values.back() + 1 - count;
+    const std::tuple merit(count > 1, is_small, count, -skipped);
+    if (best && merit < best_merit) continue;
     best = place;
-    most_values = values.size();
+    best_merit = merit;
   }
   return best;
+}
+
+// What tells the file from its siblings: its stem or, if that has no number, the folders below `top` too.
+std::string telling_name(const fs::path& file, const fs::path& top) {
+  std::string name;
+  if (numbers_in(stem_of(file)).empty() && stated_rank(file) == kNoRank) {
+    for (fs::path folder = file.parent_path(); folder != top && is_within(folder, top);
+         folder = folder.parent_path()) {
+      if (!is_part_of_job(folder)) name.insert(0, folder.filename().string() + ' ');
+    }
+  }
+  return name + stem_of(file);
 }
 
 void assign_ranks(std::span<NamedDump> alike) {
@@ -95,9 +118,11 @@ void join(std::vector<DumpSet>& jobs, const DumpSet& part) {
 }  // namespace
 
 std::vector<DumpSet> find_dump_sets(const RunFolder& folder, std::vector<Exclusion>& excluded) {
+  if (folder.dumps.empty()) return {};
   std::map<std::pair<std::string, size_t>, std::vector<NamedDump>> by_pattern;
+  const fs::path top = common_folder(folder.dumps);
   const auto file_by_name = [&](const SourceFile* file, bool opens_pattern) {
-    const std::string stem = stem_of(file->path());
+    const std::string stem = telling_name(file->path(), top);
     std::vector<int64_t> numbers = numbers_in(stem);
     const std::pair pattern(name_pattern(stem), numbers.size());
     if (opens_pattern || by_pattern.contains(pattern))

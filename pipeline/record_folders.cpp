@@ -74,6 +74,37 @@ void merge_shares_below(const fs::path& job, RunFolders& folders) {
   for (const fs::path& part : parts) merge_folder(folders, part, job);
 }
 
+// Dumps that have no rank in 0/, 1/ and so on. The numbers have to be different, and most of those from 0 up.
+void merge_numbered_folders_below(const fs::path& job, RunFolders& folders) {
+  std::vector<fs::path> parts = run_folders_within(job, folders);
+  if (parts.size() < 2) return;
+  std::vector<Exclusion> ignored;
+  std::erase_if(parts, [&](const fs::path& path) {
+    const RunFolder& content = folders.at(path);
+    return path == job || !content.traces.empty() || !find_dump_sets(content, ignored).empty() ||
+           find_card(path);
+  });
+  RunFolder all;
+  std::set<std::string> patterns;
+  size_t holders = 0;
+  for (const fs::path& part : parts) {
+    if (folders.at(part).dumps.empty()) continue;
+    append(all.dumps, folders.at(part).dumps);
+    patterns.insert(name_pattern(part));
+    ++holders;
+  }
+  if (holders < 2 || common_folder(all.dumps) != job) return;
+  const std::vector<DumpSet> sets = find_dump_sets(all, ignored);
+  if (sets.size() != 1 || sets.front().dumps.size() != holders ||
+      sets.front().dumps.rbegin()->first.index() >= 2 * holders) {
+    return;
+  }
+  // A rank's folder may hold only its log, or a damaged dump.
+  for (const fs::path& part : parts) {
+    if (patterns.contains(name_pattern(part))) merge_folder(folders, part, job);
+  }
+}
+
 void merge_sections_of(const fs::path& job, RunFolders& folders) {
   const std::vector<fs::path> within = run_folders_within(job, folders);
   if (within.size() < 2) return;
@@ -95,7 +126,10 @@ void merge_sections_of(const fs::path& job, RunFolders& folders) {
 }  // namespace
 
 void merge_record_shares(RunFolders& folders) {
-  for (const fs::path& job : folders_above_records(folders, kDeepestPart)) merge_shares_below(job, folders);
+  const std::vector<fs::path> above = folders_above_records(folders, kDeepestPart);
+  // From the top, since only the first host's numbers begin at 0.
+  for (const fs::path& job : std::views::reverse(above)) merge_numbered_folders_below(job, folders);
+  for (const fs::path& job : above) merge_shares_below(job, folders);
 }
 
 void merge_sections(RunFolders& folders) {

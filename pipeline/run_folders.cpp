@@ -199,6 +199,14 @@ bool is_within(const fs::path& path, const fs::path& folder) {
   return std::mismatch(folder.begin(), folder.end(), path.begin(), path.end()).first == folder.end();
 }
 
+fs::path common_folder(std::span<const SourceFile* const> files) {
+  fs::path folder = files.front()->path().parent_path();
+  for (const SourceFile* file : files) {
+    while (folder.has_relative_path() && !is_within(file->path(), folder)) folder = folder.parent_path();
+  }
+  return folder;
+}
+
 void merge_folder(RunFolders& folders, const fs::path& from, const fs::path& into) {
   if (from == into) return;
   RunFolder moved = std::move(folders.extract(from).mapped());

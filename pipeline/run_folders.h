@@ -33,6 +33,8 @@ struct RunFolder {
 using RunFolders = std::map<std::filesystem::path, RunFolder>;
 
 bool is_within(const std::filesystem::path& path, const std::filesystem::path& folder);
+// The deepest folder that holds all of the files, of which there has to be one.
+std::filesystem::path common_folder(std::span<const SourceFile* const> files);
 void merge_folder(RunFolders& folders, const std::filesystem::path& from, const std::filesystem::path& into);
 
 // Gives each file to the folder of its job. That is the folder that it lies in, unless that is only a part:
