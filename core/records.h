@@ -69,8 +69,9 @@ struct RankRecord {
   RecordHeader header;
   std::vector<RecordedGroup> groups;
   std::vector<RecordedCall> calls;  // in order of position
+  bool from_log = false;            // so it lacks the groups in which nothing timed out
 
-  void serialize(auto& archive) { archive(header, groups, calls); }
+  void serialize(auto& archive) { archive(header, groups, calls, from_log); }
 };
 
 // PyTorch's name for the group of all ranks.

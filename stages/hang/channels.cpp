@@ -121,7 +121,7 @@ class Joiner {
       traffic = peer == kNoRank ? Traffic::kUnaddressed : Traffic::kSends;
     }
     const auto [entry, added] = channels_.try_emplace({recorded.group.name, traffic, from, to});
-    if (added) entry->second = {.group = known.group, .traffic = traffic};
+    if (added) entry->second = {.group = known.group, .traffic = traffic, .declared = known.declared};
     entry->second.seats.push_back({&standing, &lane});
   }
 

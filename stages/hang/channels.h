@@ -28,6 +28,7 @@ struct Seat {
 struct Channel {
   Group group;                              // with the members that are known
   Traffic traffic = Traffic::kCollectives;  // kSends for both ends of a transfer
+  bool declared = false;                    // there are no other members
   bool aligned = true;      // the ends count from the same call, and not each from its first pending one
   std::vector<Seat> seats;  // in order of rank
   // Ranks that are or may be members, and of which it is not known whether they came: those without a record,

@@ -25,7 +25,7 @@ struct Aspect {
 // The two ends of a transfer agree in all but this.
 std::string_view noun_for(Op op) { return is_point_to_point(op) ? "a transfer" : name_of(op); }
 
-constexpr std::array<Aspect, 4> kAspects{{
+constexpr std::array<Aspect, 5> kAspects{{
     {"operation",
      [](const RecordedCall& call) { return std::string(call.op == Op::kOther ? "" : noun_for(call.op)); }},
     {"size",
@@ -33,6 +33,12 @@ constexpr std::array<Aspect, 4> kAspects{{
        const bool compared =
            (has_uniform_size(call.op) || is_point_to_point(call.op)) && call.input_elements >= 0;
        return compared ? fmt::format("{} of {} elements", noun_for(call.op), call.input_elements) : "";
+     }},
+    {"output size",
+     [](const RecordedCall& call) {
+       const bool compared =
+           (call.op == Op::kAllGather || call.op == Op::kReduceScatter) && call.output_elements > 0;
+       return compared ? fmt::format("{} into {} elements", noun_for(call.op), call.output_elements) : "";
      }},
     {"type",
      [](const RecordedCall& call) {
@@ -52,13 +58,16 @@ std::vector<Vote> votes_at(const Channel& channel, int64_t sequence) {
   return votes;
 }
 
-// Members may give different shares, if all expect the same whole and it is not a multiple of their own.
-bool is_uneven_gather(std::span<const Vote> votes, int32_t members) {
-  const int64_t whole = votes.front().call->output_elements;
-  int64_t left = whole;
+// Members may give different shares to a gather, or take them from a scatter, if these add up to the whole.
+bool has_uneven_shares(std::span<const Vote> votes, int32_t members) {
+  const Op op = votes.front().call->op;
+  if (op != Op::kAllGather && op != Op::kReduceScatter) return false;
+  const auto whole = op == Op::kAllGather ? &RecordedCall::output_elements : &RecordedCall::input_elements;
+  const auto share = op == Op::kAllGather ? &RecordedCall::input_elements : &RecordedCall::output_elements;
+  int64_t left = votes.front().call->*whole;
   for (const Vote& vote : votes) {
-    if (vote.call->op != Op::kAllGather || vote.call->output_elements != whole || left < 0) return false;
-    left -= vote.call->input_elements;
+    if (vote.call->op != op || vote.call->*whole != votes.front().call->*whole || left < 0) return false;
+    left -= vote.call->*share;
   }
   return std::ssize(votes) == members ? left == 0 : left > 0;
 }
@@ -168,7 +177,7 @@ std::optional<Disagreement> find_disagreement(const Channel& channel, int64_t se
     std::map<std::string, std::vector<Vote>> sides;
     for (const Vote& vote : votes) sides[aspect.of(*vote.call)].push_back(vote);
     sides.erase("");
-    if (sides.size() < 2 || (aspect.name == "size" && is_uneven_gather(votes, channel.group.size)) ||
+    if (sides.size() < 2 || (aspect.name.ends_with("size") && has_uneven_shares(votes, channel.group.size)) ||
         (aspect.name == "algorithm" && !algorithms_conflict(sides))) {
       continue;
     }

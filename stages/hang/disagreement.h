@@ -15,7 +15,7 @@ struct Side {
 };
 
 struct Disagreement {
-  std::string aspect;       // "operation", "size", "type", "algorithm" or "splits"
+  std::string aspect;       // "operation", "size", "output size", "type", "algorithm" or "splits"
   std::vector<Side> sides;  // the one that is taken to be right comes last
   RankSet strays;           // all sides, on a tie
   std::string decided_by;   // "majority", "history", "siblings" or "nothing"

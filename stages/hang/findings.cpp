@@ -27,45 +27,47 @@ struct Reading {
   std::string_view next_step;
 };
 
+constexpr std::string_view kCollectDumps =
+    "Collect Flight Recorder dumps from every rank: "
+    "set TORCH_NCCL_DUMP_ON_TIMEOUT=1 and TORCH_FR_BUFFER_SIZE=2000.";
+constexpr std::string_view kOrderCalls =
+    "Make every rank issue these calls in one order, or put sends and receives in one batch_isend_irecv.";
+constexpr std::string_view kDumpAgain =
+    "The dumps cannot show how long this has lasted, so dump again to see that nothing has moved. ";
+
 Reading reading_of(OriginKind kind) {
   switch (kind) {
     case OriginKind::kMismatch:
       return {Cause::kMismatch, Layer::kApplication, 0.95,
-              "Compare the stack frames of this call on both sides, and look for a branch or a shape that "
-              "depends "
-              "on the rank or its data."};
+              "Compare the stack frames of this call on both sides, "
+              "and look for a branch or a shape that depends on the rank or its data."};
     case OriginKind::kIdle:
       return {Cause::kNotEntered, Layer::kApplication, 0.9,
-              "Take the rank's Python stack (py-spy dump), and look for a blocked loader, a held lock or a "
-              "branch "
-              "that skips the call."};
+              "Take the rank's Python stack (py-spy dump), "
+              "and look for a blocked loader, a held lock or a branch that skips the call."};
     case OriginKind::kUnstarted:
       return {Cause::kNotEntered, Layer::kDevice, 0.85,
               "Look for a kernel that never ends on that device, and for Xid errors in the host's dmesg."};
     case OriginKind::kLeftBehind:
       return {Cause::kStalled, Layer::kDevice, 0.85,
-              "Look for a CUDA error in the rank's output and for Xid errors in its host's dmesg; then check "
-              "its link."};
+              "Look for a CUDA error in the rank's output and for Xid errors in its host's dmesg; "
+              "then check its link."};
     case OriginKind::kSilent:
-      return {
-          Cause::kSilent, Layer::kHost, 0.75,
-          "Check whether the process is alive, and look for a crash or an out-of-memory kill on its host."};
-    case OriginKind::kCycle:
-      return {Cause::kDeadlock, Layer::kApplication, 0.9,
-              "Make every rank issue these calls in one order, or put sends and receives in one "
-              "batch_isend_irecv."};
+      return {Cause::kSilent, Layer::kHost, 0.75,
+              "Check whether the process is alive, "
+              "and look for a crash or an out-of-memory kill on its host."};
+    case OriginKind::kCycle: return {Cause::kDeadlock, Layer::kApplication, 0.9, kOrderCalls};
+    case OriginKind::kOneWay: return {Cause::kDeadlock, Layer::kApplication, 0.7, kOrderCalls};
     case OriginKind::kFrozen:
       return {Cause::kStalled, Layer::kLibrary, 0.5,
-              "Take the rank's native stack (py-spy dump --native), and look for a CUDA call that does not "
-              "return."};
+              "Take the rank's native stack (py-spy dump --native), "
+              "and look for a CUDA call that does not return."};
     case OriginKind::kInFlight:
       return {Cause::kStalled, Layer::kNetwork, 0.6,
-              "Check the links and devices of the group's hosts. With TORCH_NCCL_ENABLE_TIMING=1, dumps show "
-              "whose device never started the call."};
-    case OriginKind::kVague:
-      return {Cause::kSilent, Layer::kHost, 0.4,
-              "Collect Flight Recorder dumps from every rank: set TORCH_NCCL_DUMP_ON_TIMEOUT=1 and "
-              "TORCH_FR_BUFFER_SIZE=2000."};
+              "Check the links and devices of the group's hosts. "
+              "With TORCH_NCCL_ENABLE_TIMING=1, dumps show whose device never started the call."};
+    case OriginKind::kVague: return {Cause::kSilent, Layer::kHost, 0.4, kCollectDumps};
+    case OriginKind::kUnclear: return {Cause::kStalled, Layer::kLibrary, 0.4, kCollectDumps};
     case OriginKind::kUnreadable: break;
   }
   return {Cause::kStalled, Layer::kLibrary, 0.4,
@@ -88,6 +90,11 @@ class Writer {
       const Node node = reached_[done++];
       for (const Node waiter : graph_.awaited_by[node]) reach(waiter, node, kind_of_[node]);
     }
+    for (Node rank = 0; hang.at_rest && rank < graph_.ranks.size(); ++rank) {
+      if (next_[rank] != kNowhere || graph_.ranks[rank].state != RankState::kWaiting) continue;
+      kind_of_[rank] = origins.front().kind;
+      unconnected_.push_back(rank);
+    }
   }
 
   [[nodiscard]] Finding write(std::span<const Origin> alike) const {
@@ -106,9 +113,17 @@ class Writer {
       finding.layer = Layer::kLibrary;
       finding.next_step = "Give every host the same NCCL version, NCCL_ALGO, NCCL_PROTO and tuner plugin.";
     }
+    if (first.kind == OriginKind::kVague && unheard_ranks(*first.meetings.front(), false).empty()) {
+      finding.cause = Cause::kNotEntered;
+      finding.layer = Layer::kApplication;
+    }
+    if (hang_.proof == Proof::kStandstill && first.kind != OriginKind::kMismatch)
+      finding.next_step.insert(0, kDumpAgain);
 
+    std::vector<Node> held = reached_;
+    append(held, unconnected_);
     std::vector<TraceRank> victims;
-    for (const Node node : reached_) {
+    for (const Node node : held) {
       if (!graph_.is_rank(node) || kind_of_[node] != first.kind) continue;
       finding.lost += std::min(time_lost_by(node), kMostLost - finding.lost);
       if (!named.contains(TraceRank::at(node))) victims.push_back(TraceRank::at(node));
@@ -120,6 +135,9 @@ class Writer {
     if (hang_.proof != Proof::kStandstill && finding.lost > 0ns)
       finding.summary += fmt::format(", and has cost at least {}", diagnose::describe_cost(finding.lost));
     finding.summary += '.';
+    if (hang_.looks_ordinary)
+      finding.summary +=
+          " No wait is known to be longer than usual, so the job may only be between two calls.";
     finding.evidence = dump(evidence_of(alike, RankSet(std::move(victims))));
     return finding;
   }
@@ -142,7 +160,7 @@ class Writer {
     Nanos lost = hang_.time.since_last_call(*standing);
     for (const Lane& lane : standing->lanes) {
       for (const KeptCall& call : lane.calls) {
-        if (call.at_front && (!call.overtaken || call.timed_out_after > 0ns))
+        if ((call.at_front && !call.overtaken) || call.timed_out_after > 0ns)
           lost = std::max(lost, hang_.time.by_all_records(*standing, call));
       }
     }
@@ -163,7 +181,8 @@ class Writer {
     } else if (hang_.proof == Proof::kStandstill) {
       confidence *= kWithoutTime;
     }
-    if (may_include_victims(alike) || (first.doubtful && first.kind < OriginKind::kFrozen))
+    if (hang_.looks_ordinary || may_include_victims(alike) ||
+        (first.doubtful && first.kind < OriginKind::kFrozen))
       confidence *= kUndecided;
     return std::round(100 * confidence) / 100;
   }
@@ -189,6 +208,35 @@ class Writer {
     return fmt::format("{} issued calls in an order that leaves ranks waiting in a circle: {}{}",
                        name(cycle.culprits), fmt::join(links, ", "),
                        told.size() < cycle.meetings.size() ? ", and so on" : "");
+  }
+
+  // A rank may have a record, and yet have said nothing of this call.
+  [[nodiscard]] RankSet unheard_ranks(const Meeting& meeting, bool with_record) const {
+    std::vector<TraceRank> ranks = meeting.channel->unheard.to_vector();
+    std::erase_if(ranks, [&](TraceRank rank) {
+      return (graph_.ranks[rank.index()].standing != nullptr) != with_record;
+    });
+    return RankSet(std::move(ranks));
+  }
+
+  [[nodiscard]] std::string tell_vague(const Meeting& meeting, const std::string& call) const {
+    std::string text =
+        fmt::format("{} does not finish on {}", call, diagnose::describe_ranks(meeting.arrived(), {}));
+    if (const RankSet silent = unheard_ranks(meeting, false); !silent.empty())
+      text += fmt::format(", and there is no word of it from {}", name(silent));
+    if (const RankSet idle = unheard_ranks(meeting, true); !idle.empty())
+      text += fmt::format("; {} reported no pending call, but no record says who else is in the group",
+                          name(idle));
+    return text;
+  }
+
+  [[nodiscard]] static std::string tell_unclear(std::span<const Meeting* const> places) {
+    const auto told = places.first(std::min(kCycleLinksTold, places.size()));
+    const auto waits = project(told, [](const Meeting* meeting) {
+      return fmt::format("{} in {}", diagnose::describe_ranks(meeting->arrived(), {}), meeting->describe());
+    });
+    return fmt::format("the log does not say whom these wait for, which may be each other: {}{}",
+                       fmt::join(waits, ", "), told.size() < places.size() ? ", and so on" : "");
   }
 
   [[nodiscard]] std::string tell(std::span<const Origin> alike, const RankSet& named) const {
@@ -222,9 +270,12 @@ class Writer {
                            name(named), call);
       case OriginKind::kInFlight:
         return fmt::format("{} does not finish, though every known member has entered it", call);
-      case OriginKind::kVague:
-        return fmt::format("{} does not finish on {}, and there is no word of it from {}", call,
-                           diagnose::describe_ranks(meeting.arrived(), {}), name(meeting.channel->unheard));
+      case OriginKind::kOneWay:
+        return fmt::format("every rank timed out in a {}, so {} in a circle",
+                           meeting.op == Op::kSend ? "send" : "receive",
+                           named.empty() ? "some of them wait" : name(named) + " wait");
+      case OriginKind::kVague: return tell_vague(meeting, call);
+      case OriginKind::kUnclear: return tell_unclear(places);
       default:
         return fmt::format("{} waits for {}, whose record is damaged or out of date", call, name(named));
     }
@@ -277,7 +328,8 @@ class Writer {
   const WaitGraph& graph_;
   std::vector<Node> next_;  // on the way to the nearest origin, whose own nodes lead to themselves
   std::vector<OriginKind> kind_of_;
-  std::vector<Node> reached_;  // nearest first
+  std::vector<Node> reached_;      // nearest first
+  std::vector<Node> unconnected_;  // waiting ranks from which no edge leads to an origin
 };
 
 }  // namespace

@@ -16,9 +16,12 @@ struct Hang {
   const Roster& roster;
   Proof proof = Proof::kStandstill;
   bool hides_transfers = false;
+  bool at_rest = true;          // false if ranks away from the origins may still be running
+  bool looks_ordinary = false;  // see is_ordinary_moment()
 };
 
-// One finding for each kind of origin. Each waiting rank's time is charged to the origin nearest to it.
+// One finding for each kind of origin. Each waiting rank's time is charged to the origin nearest to it,
+// or to the first if the records do not lead to any.
 std::vector<Finding> describe_origins(const Hang& hang, std::span<const Origin> origins);
 
 // For a timeout that the records say nothing more about.

@@ -4,6 +4,7 @@
 
 #include "stages/hang/failed_calls.h"
 #include "stages/hang/findings.h"
+#include "stages/hang/logged_stalls.h"
 #include "stages/hang/standstill.h"
 
 namespace lockstep::hang {
@@ -34,12 +35,16 @@ Diagnosis find_hangs(Snapshot snapshot, const Roster& roster) {
     for (Origin& origin : origins) {
       if (origin.kind == OriginKind::kInFlight && !overdue(origin)) origin.doubtful = true;
     }
+    if (snapshot.timed_out) reconsider_logged_stalls(origins, graph);
   } else if (std::string sign = sign_of_movement(graph, origins, time); !sign.empty()) {
     // Members that ask for different things will never finish, whatever the others are doing.
     std::erase_if(origins, [](const Origin& origin) {
       return origin.kind != OriginKind::kMismatch || !origin.meetings.front()->channel->aligned;
     });
     if (origins.empty()) return {.reason = std::move(sign)};
+    hang.at_rest = false;
+  } else {
+    hang.looks_ordinary = is_ordinary_moment(graph, origins, time);
   }
   drop_doubtful(origins);
   if (origins.empty() && snapshot.timed_out)

@@ -114,6 +114,7 @@ std::string algorithm_of(const RecordedCall& call, const Speaker& speaker) {
 
 void add_report(const PlacedReport& placed, const Speaker& speaker, RankRecord& record) {
   const WatchdogReport& report = *placed.report;
+  record.from_log = true;
   const auto name_of_group = [](const RecordedGroup& group) { return group.group.name; };
   const size_t row = std::ranges::find(record.groups, placed.group, name_of_group) - record.groups.begin();
   if (row == record.groups.size())

@@ -1,5 +1,6 @@
 #include "stages/hang/origins.h"
 
+#include <map>
 #include <set>
 
 #include "core/algorithms.h"
@@ -131,6 +132,58 @@ void excuse_missing_victims(std::vector<Origin>& origins, std::span<const Channe
   });
 }
 
+// The meetings that wait, however indirectly, for a culprit whose own record shows its fault.
+std::vector<const Meeting*> meetings_behind_firm_origins(const WaitGraph& graph,
+                                                         std::span<const Origin> origins) {
+  std::vector<Node> open;
+  for (const Origin& origin : origins) {
+    if (!origin.doubtful && !origin.culprits.empty() && origin.kind != OriginKind::kSilent)
+      append(open, origin.nodes);
+  }
+  std::vector<bool> seen(graph.awaited_by.size());
+  std::vector<const Meeting*> meetings;
+  while (!open.empty()) {
+    const Node node = open.back();
+    open.pop_back();
+    if (seen[node]) continue;
+    seen[node] = true;
+    if (!graph.is_rank(node)) meetings.push_back(&graph.meeting(node));
+    append(open, graph.awaited_by[node]);
+  }
+  return meetings;
+}
+
+// Members of a collective run the same program, so this is also its place in that of a member without a dump.
+int64_t position_of(const Meeting& meeting) {
+  return std::ranges::min(
+      project(meeting.arrivals, [](const Arrival& arrival) { return arrival.call->position; }));
+}
+
+// A rank without a dump may also be waiting in a call that a firm culprit holds up, unless it was missed
+// before that call. If NCCL's watchdog gave the call up, the rank would have logged that like the others.
+void excuse_missing_members(std::vector<Origin>& origins, const WaitGraph& graph) {
+  if (std::ranges::count(origins, OriginKind::kSilent, &Origin::kind) == 0) return;
+  std::map<TraceRank, int64_t> held_at;
+  for (const Meeting* meeting : meetings_behind_firm_origins(graph, origins)) {
+    const auto timed_out = [](const Arrival& arrival) { return arrival.call->timed_out_after > 0ns; };
+    if (meeting->channel->group.backend != Backend::kHost &&
+        std::ranges::any_of(meeting->arrivals, timed_out))
+      continue;
+    const int64_t position = position_of(*meeting);
+    for (const TraceRank rank : meeting->channel->unheard.to_vector()) {
+      int64_t& earliest = held_at.try_emplace(rank, position).first->second;
+      earliest = std::min(earliest, position);
+    }
+  }
+  std::erase_if(origins, [&](const Origin& origin) {
+    if (origin.kind != OriginKind::kSilent || !held_at.contains(origin.culprits[0])) return false;
+    return std::ranges::none_of(origin.meetings, [&](const Meeting* missed) {
+      return missed->channel->traffic == Traffic::kCollectives &&
+             position_of(*missed) < held_at.at(origin.culprits[0]);
+    });
+  });
+}
+
 // A stage that waits in a receive is idle as a whole, whereas a culprit leaves its own partners waiting.
 void excuse_hidden_victims(std::vector<Origin>& origins, std::span<const Channel> channels) {
   std::set<TraceRank> together;
@@ -168,6 +221,7 @@ std::vector<Origin> find_origins(const WaitGraph& graph, std::span<const Channel
   }
   excuse_missing_victims(origins, channels);
   if (may_hide_transfers(graph, channels)) excuse_hidden_victims(origins, channels);
+  excuse_missing_members(origins, graph);
   std::ranges::stable_sort(origins, {}, &Origin::kind);
   return origins;
 }

@@ -16,9 +16,11 @@ enum class OriginKind : uint8_t {
   kLeftBehind,  // a rank that is still in a call that its peers have finished
   kSilent,      // a rank that is awaited, and has no record
   kCycle,
+  kOneWay,     // all ranks send, or all receive, so there is a cycle; a log does not say between whom
   kFrozen,     // a rank whose watchdog had stopped
   kInFlight,   // a call that all its members have reached
   kVague,      // a call that waits for some of many ranks without a record
+  kUnclear,    // a call that timed out, whose other members may be waiting elsewhere
   kUnreadable  // a rank that is awaited, and whose record is damaged or out of date
 };
 

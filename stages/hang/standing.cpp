@@ -148,6 +148,7 @@ Standing find_standing(TraceRank rank, RankRecord record) {
   add_unlisted_calls(record);
   const Summary summary(record);
   Standing standing{.rank = rank,
+                    .from_log = record.from_log,
                     .last_seen = record.header.last_seen,
                     .longest_gap = summary.longest_gap(),
                     .calls = std::ssize(record.calls),

@@ -51,7 +51,8 @@ struct Lane {
 
 struct Standing {
   TraceRank rank;
-  bool frozen = false;  // its watchdog had stopped
+  bool frozen = false;    // its watchdog had stopped
+  bool from_log = false;  // see RankRecord
   Nanos last_seen{};
   Nanos last_call{};  // when it was made
   int64_t last_position = -1;
@@ -62,8 +63,8 @@ struct Standing {
   std::vector<Lane> lanes;
 
   void serialize(auto& archive) {
-    archive(rank, frozen, last_seen, last_call, last_position, longest_gap, calls, pending_calls, groups,
-            lanes);
+    archive(rank, frozen, from_log, last_seen, last_call, last_position, longest_gap, calls, pending_calls,
+            groups, lanes);
   }
 };
 

@@ -49,8 +49,9 @@ std::map<TraceRank, std::vector<Link>> link_clocks(std::span<const Channel> chan
 
 WaitingTime::WaitingTime(std::span<const Standing> standings, std::span<const Channel> channels) {
   std::map<TraceRank, std::vector<Link>> links = link_clocks(channels);
-  std::map<TraceRank, Nanos> unvisited;  // when each was last seen
-  for (const Standing& standing : standings) unvisited[standing.rank] = standing.last_seen;
+  std::map<TraceRank, Nanos> last_seen;
+  for (const Standing& standing : standings) last_seen[standing.rank] = standing.last_seen;
+  std::map<TraceRank, Nanos> unvisited = last_seen;
 
   while (!unvisited.empty()) {
     std::vector<Link> linked;
@@ -68,7 +69,11 @@ WaitingTime::WaitingTime(std::span<const Standing> standings, std::span<const Ch
       const Link from = linked[next++];
       for (const Link& link : links[from.to]) visit({link.to, from.ahead + link.ahead});
     }
-    for (const Link& link : linked) now_[link.to] = std::min(latest, latest_shifted + link.ahead);
+    for (const Link& link : linked) {
+      now_[link.to] = std::min(latest, latest_shifted + link.ahead);
+      const bool is_latest = last_seen.at(link.to) >= std::max(latest, latest_shifted + link.ahead);
+      if (is_latest && linked.size() > 1) latest_.insert(link.to);
+    }
   }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <span>
 
 #include "stages/hang/channels.h"
@@ -23,8 +24,11 @@ class WaitingTime {
   [[nodiscard]] Nanos by_all_records(const Standing& standing, const RecordedCall& call) const;
   // The same for the time since the rank's last call.
   [[nodiscard]] Nanos since_last_call(const Standing& standing) const;
+  // Whether the rank was dumped after all that the others' records show, by both readings of the clocks.
+  [[nodiscard]] bool is_latest(const Standing& standing) const { return latest_.contains(standing.rank); }
 
  private:
+  std::set<TraceRank> latest_;
   std::map<TraceRank, Nanos> now_;  // on each rank's clock
 };
 

@@ -6,7 +6,16 @@ import pickle
 import h5py
 import pytest
 
-from support.dumps import Call, Job, library_line, start_line, timeout_lines, write_dumps
+from support.dumps import (
+    Call,
+    Job,
+    as_unfinished_batches,
+    library_line,
+    start_line,
+    timeout_lines,
+    told_line,
+    write_dumps,
+)
 from support.program import copy_example, culprits, lockstep, need_tool, process, run
 
 WATCHDOG_LOGS = "nccl-logs/alcf-watchdog-timeout"
@@ -116,6 +125,98 @@ def test_a_call_that_all_entered_is_stalled_only_once_it_is_overdue(diagnose, tm
     assert entry["findings"][0]["lost_seconds"] >= 600
 
 
+def test_a_call_that_all_started_long_ago_by_the_dumps_own_times_is_stalled(diagnose):
+    dumps = Job.training(dp=4).dumps()
+    for dump in dumps.values():
+        last = dump["entries"][-1]
+        last |= {"state": "started", "retired": False, "time_discovered_completed_ns": None}
+        last["time_discovered_started_ns"] = last["time_created_ns"] + 120 * 10**9
+        dump["pg_status"] = {}
+    (finding,) = diagnose(dumps)["findings"]
+    assert (finding["cause"], finding["ranks"], finding["evidence"]["shown_by"]) == ("stalled", [], "overdue")
+
+
+def left_behind(size, ahead):
+    """Rank 1 is still in the fifth call, which the others have finished; they wait for it in the sixth."""
+    programs = [[Call("0")] * 20] * size
+    dumps = {rank: Job({}, programs).stop(1, before=5).dumps(ahead)[rank] for rank in range(size)}
+    return dumps | {1: Job({}, programs).stop(0, before=4).dumps(ahead)[1]}
+
+
+def test_a_rank_with_a_queue_behind_a_call_that_its_many_peers_finished_is_stalled(diagnose):
+    assert diagnose(left_behind(8, ahead=1))["verdict"] == "unknown"
+    assert culprits(diagnose(left_behind(8, ahead=6))) == [("hang", "stalled", [1])]
+
+
+@pytest.mark.parametrize("size", [2, 3])
+def test_in_a_small_job_its_dump_has_to_be_later_than_their_end_of_the_call(diagnose, size):
+    dumps = left_behind(size, ahead=6)
+    assert diagnose(dumps)["verdict"] == "unknown"
+    dumps[1]["entries"][-1]["time_created_ns"] += 20_000_000
+    assert culprits(diagnose(dumps)) == [("hang", "stalled", [1])]
+
+
+@pytest.mark.parametrize("stages", [2, 4])
+def test_finished_batches_of_one_call_are_not_pending_in_dumps_of_unfinished_work(diagnose, stages):
+    job = Job.training(pp=stages, steps=6)
+    assert "no call is pending" in diagnose(as_unfinished_batches(job.dumps()))["verdict_reason"]
+    entry = diagnose(as_unfinished_batches(job.stop(0, before=12).dumps()))
+    assert culprits(entry) == [("hang", "not_entered", [0])]
+
+
+def test_a_batch_that_timed_out_costs_what_the_log_says(diagnose, tmp_path):
+    write(tmp_path / "job/train.log", timeout_lines(1, sequence=9, op="COALESCED", group="1(pp)"))
+    (finding,) = diagnose(as_unfinished_batches(Job.training(pp=2, steps=6).stop(0, before=12).dumps()))["findings"]
+    assert (finding["ranks"], finding["lost_seconds"]) == ([0], pytest.approx(600, abs=1))
+
+
+@pytest.mark.parametrize(
+    ("op", "outputs", "strays"),
+    [
+        ("all_gather", [48, 48, 96, 48], [2]),
+        ("reduce_scatter", [3, 3, 6, 3], [2]),
+        ("reduce_scatter", [1, 2, 4, 5], []),
+    ],
+)
+def test_outputs_have_to_agree_unless_they_are_uneven_shares(diagnose, op, outputs, strays):
+    # Each is dumped with the call pending, as if the next rank had yet to come.
+    programs = [[Call("0"), Call("0", op, (12,), (size,))] for size in outputs]
+    dumps = {rank: Job({}, programs).stop((rank + 1) % 4, before=1).dumps()[rank] for rank in range(4)}
+    assert culprits(diagnose(dumps)) == ([("hang", "mismatch", strays)] if strays else [])
+
+
+def test_a_finding_without_a_time_to_prove_it_says_so(diagnose):
+    (spread,) = diagnose(stopped_job().dumps())["findings"]
+    (fresh,) = diagnose(Job({}, [[Call("0")] * (5 if rank < 3 else 4) for rank in range(8)]).dumps())["findings"]
+    for finding in (spread, fresh):
+        assert "cannot show how long this has lasted, so dump again" in finding["next_step"]
+    assert ["may only be between two calls" in finding["summary"] for finding in (spread, fresh)] == [False, True]
+    assert fresh["confidence"] < spread["confidence"]
+
+
+def test_scattered_ranks_that_are_between_two_calls_are_not_a_hang(diagnose):
+    job = Job.training(tp=4, dp=3)
+    for rank in (1, 6, 11):
+        job.stop(rank, before=8)
+    assert "for no longer than usual" in diagnose(job.dumps())["verdict_reason"]
+    assert culprits(diagnose(job.dumps(ahead=3))) == [("hang", "not_entered", [1, 6, 11])]
+
+
+@pytest.mark.parametrize("missing", [8, 11, 12, 15])
+def test_a_rank_without_a_dump_that_may_be_waiting_for_the_culprits_is_not_named(diagnose, data, tmp_path, missing):
+    for dump in (data / "flight-recorder/lock_gil_1st").glob("_dump_*"):
+        if dump.stem != f"_dump_{missing}":
+            write(tmp_path / "job" / dump.name, dump.read_bytes())
+    entry = diagnose(tmp_path / "job")
+    assert (entry["ranks_read"], culprits(entry)) == (15, [("hang", "not_entered", [9, 14])])
+
+
+def test_a_rank_that_was_missed_before_it_could_wait_for_the_culprit_is_named_too(diagnose):
+    dumps = Job.training(tp=2, dp=4).stop(1, before=8).stop(5, before=8).dumps()
+    del dumps[5]
+    assert sorted(culprits(diagnose(dumps))) == [("hang", "not_entered", [1]), ("hang", "silent", [5])]
+
+
 def test_a_finished_job_is_not_hung(diagnose):
     entry = diagnose(Job.training(tp=2, dp=2, pp=2).dumps())
     assert (entry["verdict"], entry["findings"], entry["status"]) == ("unknown", [], "ok")
@@ -207,12 +308,39 @@ def test_ranks_that_chose_different_algorithms_are_shown_side_by_side(diagnose, 
 
 @pytest.mark.parametrize(
     "name",
-    ["_dump_{}", "fr_trace_{}.json", "job77_rank{}_step900.pkl", "{}.pickle", "rank{}/dump", "try2-gpu{}-1750000000"],
+    [
+        "_dump_{}",
+        "fr_trace_{}.json",
+        "job77_rank{}_step900.pkl",
+        "{}.pickle",
+        "rank{}/dump",
+        "try2-gpu{}-1750000000",
+        "{}/dump",
+        "r{}/fr",
+    ],
 )
 def test_a_dumps_rank_comes_from_its_name(diagnose, tmp_path, name):
     dumps = Job({}, [[Call("0")] * (2 if rank == 3 else 3) for rank in range(4)]).dumps()
     entry = diagnose(write_dumps(tmp_path / "job", dumps, name))
     assert (entry["name"], culprits(entry)) == ("job", [("hang", "not_entered", [3])])
+
+
+@pytest.mark.parametrize("name", ["fr_{0}_40{0}7", "fr_{0}.10{0}.pkl", "fr_40{0}7_{0}", "host/{0}/dump"])
+def test_a_gloo_dumps_rank_is_the_number_that_runs_from_zero(diagnose, tmp_path, name):
+    write_dumps(tmp_path / "job", as_gloo(stopped_job().dumps(), failed=[]), name)
+    entry = diagnose(tmp_path / "job")
+    assert (entry["world_size"], culprits(entry)) == (8, [("hang", "not_entered", [5])])
+
+
+def test_numbered_folders_are_ranks_only_within_their_own_job(tmp_path):
+    for rank, dump in as_gloo(stopped_job().dumps(), failed=[]).items():
+        write_dumps(tmp_path / f"in/first/node{rank // 2}", {rank: dump}, "{}/dump")
+    write_dumps(tmp_path / "in/second", as_gloo(stopped_job(rank=2).dumps(), failed=[]), "{}/dump")
+    runs = process(tmp_path / "in", out=tmp_path / "out").runs
+    assert {name: culprits(entry) for name, entry in runs.items()} == {
+        "first": [("hang", "not_entered", [5])],
+        "second": [("hang", "not_entered", [2])],
+    }
 
 
 def test_a_dumps_rank_comes_from_its_groups_whatever_its_name(diagnose, tmp_path):
@@ -251,8 +379,10 @@ def test_hosts_folders_are_one_run_and_two_jobs_in_a_folder_are_two(tmp_path):
         lambda text: '{"lr": 0.1}\n' + text,
         lambda text: "step 1 loss 2.5\r" * 100_000 + text,
         lambda text: gzip.compress(text.encode()),
+        lambda text: "\0" * 300_000 + text,
+        lambda text: "step 1\n\0\0\0" + text,
     ],
-    ids=["plain", "windows", "prefixes-and-colours", "json-first", "progress-bar", "gzip"],
+    ids=["plain", "windows", "prefixes-and-colours", "json-first", "progress-bar", "gzip", "truncated", "hole"],
 )
 def test_a_log_names_the_rank_that_never_timed_out_with_its_host_and_job(diagnose, tmp_path, rewrite):
     (finding,) = diagnose(write(tmp_path / "job/slurm-4242.out", rewrite(hung_log())).parent)["findings"]
@@ -261,12 +391,42 @@ def test_a_log_names_the_rank_that_never_timed_out_with_its_host_and_job(diagnos
 
 
 def test_a_rank_that_is_only_told_of_the_timeout_and_is_behind_never_entered(diagnose, tmp_path):
-    told = (
-        "[rank2]:[E1225 10:00:01.0 ProcessGroupNCCL.cpp:1484] [PG ID 0 PG GUID 0(default_pg) Rank 2] Received a dump "
-        "signal due to a collective timeout from rank 0 and we will try our best to dump the debug info. "
-        "Last enqueued NCCL work: 8, last completed NCCL work: 8.\n"
-    )
-    assert culprits(diagnose(write(tmp_path / "job/train.log", hung_log() + told))) == [("hang", "not_entered", [2])]
+    log = write(tmp_path / "job/train.log", hung_log() + told_line(2, calls=8))
+    assert culprits(diagnose(log)) == [("hang", "not_entered", [2])]
+
+
+def test_ranks_that_were_told_of_the_timeout_are_not_called_silent(diagnose, tmp_path):
+    lines = [timeout_lines(rank, group="1(dp)") if rank < 2 else told_line(rank, calls=1) for rank in range(8)]
+    (finding,) = diagnose(write(tmp_path / "job/train.log", "".join(lines)))["findings"]
+    assert (finding["cause"], finding["ranks"]) == ("not_entered", [])
+    assert "ranks 2-7 reported no pending call" in finding["summary"]
+    assert "no word" not in finding["summary"]
+
+
+def test_victims_that_time_out_in_other_groups_are_no_second_finding(diagnose, tmp_path):
+    lines = [timeout_lines(r, group="1(tp)", elements=512 if r == 2 else 256) for r in range(3)]
+    lines += [timeout_lines(r, group=f"{4 + r % 3}(dp)", place=r // 3) for r in range(3, 9)]
+    entry = diagnose(write(tmp_path / "job/train.log", "".join(lines)))
+    assert culprits(entry) == [("hang", "mismatch", [2])]
+    assert entry["findings"][0]["lost_seconds"] == 9 * 600
+
+
+@pytest.mark.parametrize(
+    ("calls", "expected"),
+    [
+        ([{"op": "SEND"}] * 2, ("deadlock", "application", [0, 1])),
+        ([{"op": "RECV"}] * 4, ("deadlock", "application", [])),
+        ([{"op": "SEND"}, {"op": "RECV"}, {"op": "RECV"}], ("stalled", "library", [])),
+        ([{"op": "COALESCED"}] * 2, ("stalled", "library", [])),
+        ([{"group": "1(loss)"}] * 3 + [{"group": "2(norm)"}], ("stalled", "library", [])),
+        ([{"op": "SEND"}, {"op": "RECV"}], ("stalled", "network", [])),
+        ([{"group": "1(dp)"}] * 4, ("stalled", "network", [])),
+    ],
+)
+def test_a_log_points_at_the_network_only_if_no_member_can_be_waiting_elsewhere(diagnose, tmp_path, calls, expected):
+    text = "".join(timeout_lines(rank, **call) for rank, call in enumerate(calls))
+    (finding,) = diagnose(write(tmp_path / "job/train.log", text))["findings"]
+    assert (finding["cause"], finding["layer"], finding["ranks"]) == expected
 
 
 @pytest.mark.parametrize(
@@ -336,6 +496,17 @@ def test_a_pickle_that_would_run_code_is_refused(diagnose, tmp_path):
     assert "would import or call code (opcode GLOBAL" in problem["message"]
     assert not (tmp_path / "made").exists()
     assert culprits(entry) == [("hang", "not_entered", [5])]
+
+
+@pytest.mark.parametrize("protocol", [0, 1])
+def test_the_oldest_pickles_are_read_and_refused_alike(diagnose, tmp_path, protocol):
+    dumps = stopped_job().dumps()
+    dumps[0]["entries"].append(RunsCode(tmp_path / "made"))
+    for rank, dump in (dumps | {1: RunsCode(tmp_path / "made")}).items():
+        write(tmp_path / f"job/fr_trace_{rank}", pickle.dumps(dump, protocol))
+    entry = diagnose(tmp_path / "job", status=3)
+    assert ["would import or call code" in problem["message"] for problem in entry["problems"]] == [True, True]
+    assert (entry["ranks_read"], culprits(entry)) == (6, [("hang", "not_entered", [5])])
 
 
 @pytest.mark.parametrize("name", ["fr_trace_{}", "fr_trace_{}.json"])

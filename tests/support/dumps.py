@@ -137,6 +137,18 @@ def agree(calls):
     return len({(call.op if call.peer is None else "", call.sizes) for call in calls.values()}) == 1
 
 
+def as_unfinished_batches(dumps):
+    """Makes each transfer a batch of one, and keeps only the entries that never saw their work end."""
+    for dump in dumps.values():
+        entries = []
+        for entry in dump["entries"]:
+            if entry["is_p2p"]:
+                entries.append(entry | {"state": "scheduled", "retired": False, "time_discovered_completed_ns": None})
+            entries.append(entry | {"profiling_name": "nccl:coalesced"} if entry["is_p2p"] else entry)
+        dump["entries"] = [entry | {"record_id": i} for i, entry in enumerate(entries) if not entry["retired"]]
+    return dumps
+
+
 def write_dumps(folder, dumps, name="fr_trace_{}"):
     """As JSON if the name says so, and otherwise as pickles."""
     for rank, dump in dumps.items():
@@ -155,12 +167,22 @@ def start_line(rank, size, communicator=0xABC):
     return library_line(rank, f"comm 0x55 {place} busId 7000 commId {communicator:#x} - Init COMPLETE")
 
 
-def timeout_lines(rank, sequence=9, op="ALLREDUCE"):
-    work = f"WorkNCCL(SeqNum={sequence}, OpType={op}, NumelIn=256, NumelOut=256, Timeout(ms)=600000)"
+def told_line(rank, calls):
+    """Of a rank that hears of another's timeout, having finished that many calls in the world group."""
+    return (
+        f"[rank{rank}]:[E1225 10:00:01.0 ProcessGroupNCCL.cpp:1484] [PG ID 0 PG GUID 0(default_pg) Rank {rank}] "
+        "Received a dump signal due to a collective timeout from rank 0 and we will try our best to dump the debug "
+        f"info. Last enqueued NCCL work: {calls}, last completed NCCL work: {calls}.\n"
+    )
+
+
+def timeout_lines(rank, sequence=9, op="ALLREDUCE", group="0(default_pg)", place=None, elements=256):
+    place = rank if place is None else place
+    work = f"WorkNCCL(SeqNum={sequence}, OpType={op}, NumelIn={elements}, NumelOut={elements}, Timeout(ms)=600000)"
     prefix = f"[rank{rank}]:[E1225 10:00:00.000000000 ProcessGroupNCCL.cpp:616]"
     return (
-        f"{prefix} [Rank {rank}] Watchdog caught collective operation timeout: {work} ran for 600000 milliseconds "
-        f"before timing out.\n{prefix} [PG ID 0 PG GUID 0(default_pg) Rank {rank}] Exception (either an error or "
+        f"{prefix} [Rank {place}] Watchdog caught collective operation timeout: {work} ran for 600000 milliseconds "
+        f"before timing out.\n{prefix} [PG ID 0 PG GUID {group} Rank {place}] Exception (either an error or "
         f"timeout) detected by watchdog at work: {sequence}, last enqueued NCCL work: {sequence}, last completed "
         f"NCCL work: {sequence - 1}.\n"
     )
