@@ -132,8 +132,10 @@ class Writer {
     if (!victims.empty())
       finding.summary += fmt::format("; this holds up {}", counted(std::ssize(victims), "rank"));
     // Without a clock that ran on, the bound is only the moment that it took the job to come to rest.
-    if (hang_.proof != Proof::kStandstill && finding.lost > 0ns)
-      finding.summary += fmt::format(", and has cost at least {}", diagnose::describe_cost(finding.lost));
+    if (hang_.proof != Proof::kStandstill && finding.lost > 0ns) {
+      finding.summary += fmt::format("{} has cost at least {}", victims.empty() ? "; this" : ", and",
+                                     diagnose::describe_cost(finding.lost));
+    }
     finding.summary += '.';
     if (hang_.looks_ordinary)
       finding.summary +=
