@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -59,6 +59,19 @@ void print_row(std::string_view judge, const diagnose::Scorecard& card) {
              fmt::format("{}/{}", card.false_alarms, card.others));
 }
 
+void advise(std::span<const LabelledRun> runs, const diagnose::Scorecard& rules,
+            const diagnose::Scorecard& trees) {
+  const auto names = spellings(diagnose::Ailment{});
+  std::vector<std::string_view> unseen(names.begin() + 1, names.end());
+  for (const LabelledRun& run : runs) {
+    for (const auto& [rank, ailment] : run.truth) std::erase(unseen, name_of(ailment));
+  }
+  if (!unseen.empty())
+    fmt::print(stderr, "No run shows these, so the model will not find them: {}.\n", fmt::join(unseen, ", "));
+  if (trees.faulty_right - trees.false_alarms < rules.faulty_right - rules.false_alarms)
+    fmt::print(stderr, "The trees do worse here. Label more runs before you use --model.\n");
+}
+
 }  // namespace
 
 Exit run_train(const TrainOptions& options) {
@@ -85,7 +98,9 @@ Exit run_train(const TrainOptions& options) {
   fmt::print("Fitted to {}: {}\n\n  {:<24}{:>17}{:>14}\n", counted(std::ssize(labelled), "run"),
              printable(options.out), "", "faulty runs right", "false alarms");
   print_row(by_rules ? "rules" : "as processed", found);
-  print_row("trees, on held-out runs", diagnose::cross_validate(labelled));
+  const diagnose::Scorecard trees = diagnose::cross_validate(labelled);
+  print_row("trees, on held-out runs", trees);
+  advise(labelled, found, trees);
   return problems.empty() && labelled.size() == labels.size() ? Exit::kDone : Exit::kIncomplete;
 }
 

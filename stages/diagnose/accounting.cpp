@@ -1,9 +1,18 @@
 #include "stages/diagnose/accounting.h"
 
 #include <algorithm>
+#include <deque>
 #include <map>
+#include <utility>
 
 namespace lockstep::diagnose {
+
+namespace {
+
+// A call that starts this soon after the last of its stream was already queued.
+constexpr Nanos kQueuedGap = 100us;
+
+}  // namespace
 
 Accounts::Accounts(const timeline::Timeline& timeline, std::span<const align::CallTiming> timings)
     : timeline_(timeline), timings_(timings), claims_(timeline.calls.size()) {
@@ -23,11 +32,14 @@ Accounts::Accounts(const timeline::Timeline& timeline, std::span<const align::Ca
   Nanos previous_end = Nanos::min();
   for (const size_t i : by_end) {
     const Interval span = spans.emplace_back(timeline.calls[i].span);
-    const Interval claim = claims_[i] = {std::max(span.begin, previous_end), span.end};
-    previous_end = span.end;
-    const Nanos released = std::max(claim.begin, span.begin + timings[i].wait);
-    if (timings[i].matched()) waits.push_back({claim.begin, released});
-    if (timings[i].complete) transfers.push_back({released, claim.end});
+    const Nanos begin = std::max(span.begin, std::exchange(previous_end, span.end));
+    const Nanos released = std::max(begin, span.begin + timings[i].wait);
+    claims_[i] = {.wait = {begin, released}, .transfer = {released, span.end}};
+  }
+  expose_delayed_transfers(by_end);
+  for (const size_t i : by_end) {
+    if (timings[i].matched()) waits.insert(waits.end(), {claims_[i].wait, claims_[i].delayed});
+    if (timings[i].complete) transfers.push_back(claims_[i].transfer);
   }
   std::ranges::copy(timeline.unseen.parts(), std::back_inserter(spans));
   blocked_ = IntervalSet(std::move(spans)).without(timeline.busy);
@@ -36,6 +48,43 @@ Accounts::Accounts(const timeline::Timeline& timeline, std::span<const align::Ca
   // A device that has work queued does not notice the loader.
   loading_ =
       timeline.on_device ? timeline.loading.without(timeline.busy).without(blocked_) : timeline.loading;
+}
+
+// A wait that computation hides still holds up the calls that are queued behind it, as DDP's buckets are.
+// Those of their transfers that then stick out from under the computation, but for the last, are its doing.
+void Accounts::expose_delayed_transfers(std::span<const size_t> by_end) {
+  struct Queue {
+    size_t last = 0;
+    std::deque<std::pair<size_t, Nanos>> hidden;  // the waits in it so far
+  };
+  const auto exposed = [this](Interval time) { return time.length() - timeline_.busy.length_within(time); };
+  std::map<std::pair<GroupKey, uint64_t>, Queue> queues;
+  for (const size_t i : by_end) {
+    if (!timings_[i].complete || is_point_to_point(timeline_.calls[i].op)) continue;
+    const timeline::Call& call = timeline_.calls[i];
+    Queue& queue = queues[{timings_[i].group, call.lane}];
+    const Nanos last_end = timeline_.calls[queue.last].span.end;
+    if (call.span.begin - last_end > kQueuedGap || timings_[i].step != timings_[queue.last].step)
+      queue.hidden.clear();
+
+    Claim& before = claims_[queue.last];
+    // Only from the end, where computation has run out.
+    Nanos room = queue.hidden.empty() ? 0ns : exposed(before.transfer);
+    while (room > 0ns && !queue.hidden.empty()) {
+      auto& [cause, left] = queue.hidden.front();
+      const Nanos taken = std::min(room, left);
+      const Interval part{before.transfer.end - taken, before.transfer.end};
+      before.delayed = {part.begin, last_end};
+      before.transfer.end = part.begin;
+      claims_[cause].delay_caused += exposed(part);
+      room -= taken;
+      left -= taken;
+      if (left == 0ns) queue.hidden.pop_front();
+    }
+    queue.last = i;
+    const Nanos hidden = timeline_.busy.length_within({call.span.begin, call.span.begin + timings_[i].wait});
+    if (hidden > 0ns) queue.hidden.emplace_back(i, hidden);
+  }
 }
 
 Usage Accounts::usage_before(Nanos time) const {
@@ -61,13 +110,14 @@ StepRow Accounts::row_for(const timeline::Step& step) const {
 
 Visit Accounts::visit(size_t call) const {
   const Interval span = timeline_.calls[call].span;
+  const Claim& claim = claims_[call];
   return {.timing = timings_[call],
           .span = span,
           .at_start = usage_before(span.begin),
           .at_end = usage_before(span.end),
-          .exposed_wait = waiting_.length_within(claims_[call]),
-          .exposed_transfer = transferring_.length_within(claims_[call]),
-          .exposed = blocked_.length_within(claims_[call]),
+          .exposed_wait = waiting_.length_within(claim.wait) + claim.delay_caused,
+          .exposed_transfer = transferring_.length_within(claim.transfer),
+          .exposed_after_wait = blocked_.length_within(claim.transfer),
           .size = timeline_.calls[call].size,
           .rank = timeline_.rank,
           .op = timeline_.calls[call].op,

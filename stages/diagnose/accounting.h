@@ -9,7 +9,7 @@
 #include "stages/timeline/timeline.h"
 
 // Splits one rank's time into parts that do not overlap. Communication counts only while it is *exposed*:
-// waiting that runs beside computation costs nothing.
+// waiting that runs beside computation costs nothing, unless it holds up later calls.
 namespace lockstep::diagnose {
 
 // Time spent in each way, up to some moment. Only differences mean anything.
@@ -33,8 +33,8 @@ struct Visit {
   Usage at_start;
   Usage at_end;
   Nanos exposed_wait{};
-  Nanos exposed_transfer{};  // 0 unless the collective is complete
-  Nanos exposed{};           // all of the call
+  Nanos exposed_transfer{};    // 0 unless the collective is complete
+  Nanos exposed_after_wait{};  // the same, complete or not
   ByteCount size = kUnknownSize;
   TraceRank rank;
   StepId task;  // the step whose blame this is sent for: its own, or the next as background
@@ -53,14 +53,23 @@ class Accounts {
   [[nodiscard]] std::vector<Visit> visits(StepId first, StepId last) const;
 
  private:
+  // The part of a call in which it is the next to end.
+  struct Claim {
+    Interval wait;
+    Interval transfer;
+    Interval delayed;      // the end of the transfer, which an earlier wait has exposed
+    Nanos delay_caused{};  // how much of later transfers its own wait has exposed
+  };
+
+  void expose_delayed_transfers(std::span<const size_t> by_end);
   [[nodiscard]] Usage usage_before(Nanos time) const;
   [[nodiscard]] Visit visit(size_t call) const;
 
   const timeline::Timeline& timeline_;
   std::span<const align::CallTiming> timings_;
   std::map<StepId, std::vector<size_t>> calls_by_step_;  // the matched ones
-  std::vector<Interval> claims_;  // for each call, the part in which it is the next to end
-  IntervalSet blocked_;           // all exposed communication, matched or not
+  std::vector<Claim> claims_;                            // one for each call
+  IntervalSet blocked_;                                  // all exposed communication, matched or not
   IntervalSet waiting_;
   IntervalSet transferring_;
   IntervalSet loading_;

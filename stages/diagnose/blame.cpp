@@ -193,7 +193,7 @@ class Tracer {
     for (const size_t i : members) {
       transfer.size = std::max(transfer.size, visits_[i].size);
       transfer.duration = std::min(transfer.duration, visits_[i].span.length());
-      transfer.exposed += visits_[i].exposed - visits_[i].exposed_wait;
+      transfer.exposed += visits_[i].exposed_after_wait;
       knock_on += states_[i].charged_transfer;
     }
     transfer.knock_on = round_nanos(knock_on);

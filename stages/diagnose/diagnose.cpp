@@ -1,12 +1,9 @@
 #include "stages/diagnose/diagnose.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cmath>
 
 #include "core/algorithms.h"
-#include "core/text.h"
 #include "stages/diagnose/cause_model.h"
 #include "stages/diagnose/features.h"
 #include "stages/diagnose/heavy_stages.h"
@@ -14,44 +11,11 @@
 #include "stages/diagnose/slow_groups.h"
 #include "stages/diagnose/slow_ranks.h"
 #include "stages/diagnose/spikes.h"
+#include "stages/diagnose/verdict.h"
 #include "stages/diagnose/wandering.h"
 
 namespace lockstep::diagnose {
 namespace {
-
-constexpr double kLeastMatchedShare = 0.8;
-
-// Why the absence of findings proves nothing; empty if it does.
-std::string missing_evidence(const Roster& roster, const Coverage& coverage, const Survey& survey,
-                             std::span<const Comparison> comparisons) {
-  if (roster.size() == 0) return "no trace could be read";
-  if (roster.size() < roster.world_size) {
-    return fmt::format("only {} of {} ranks {} a trace", roster.size(), roster.world_size,
-                       roster.size() == 1 ? "has" : "have");
-  }
-  if (roster.size() == 1) return "one rank has nobody to be compared with";
-  if (const auto cut = std::ranges::find(survey.ranks, false, &RankProfile::whole);
-      cut != survey.ranks.end()) {
-    return fmt::format("the trace of rank {} is cut short", cut->row.rank.value);
-  }
-  if (coverage.calls == 0) return "the traces time no collectives";
-  const int64_t observed = coverage.calls - coverage.unobserved_calls;
-  if (observed == 0) return "the ranks did not record at the same time";
-  if (static_cast<double>(coverage.matched_calls) < kLeastMatchedShare * static_cast<double>(observed)) {
-    return fmt::format("only {} of {} calls could be matched across ranks", coverage.matched_calls, observed);
-  }
-  if (coverage.steps < static_cast<int64_t>(kStepsToJudge)) {
-    return fmt::format("{} cannot show what persists; record at least {}", counted(coverage.steps, "step"),
-                       kStepsToJudge);
-  }
-  const auto judged = std::ranges::count_if(
-      comparisons, [](const Comparison& rank) { return rank.steps.size() >= kStepsToJudge; });
-  if (judged < roster.size()) {
-    return fmt::format("only {} of {} ranks share {} steps with a rank that runs the same program", judged,
-                       roster.size(), kStepsToJudge);
-  }
-  return {};
-}
 
 void fill_tables(const Survey& survey, std::span<const Comparison> comparisons, RunResult& run) {
   run.ranks = project(survey.ranks, &RankProfile::row);

@@ -41,6 +41,19 @@ std::span<const StepRow> steps_in(const RankProfile& rank, Captures captures) {
   return std::span(rank.steps).subspan(first - rank.facts.begin(), end - first);
 }
 
+// Made-up steps count calls, and so cover different shares of an iteration in different stages.
+double compute_per_step(std::span<const StepRow> steps, const Survey& survey) {
+  if (survey.steps_are_marked)
+    return median(project(steps, [](const StepRow& step) { return as_double(step.compute); }));
+  Nanos compute{};
+  Nanos all = 1ns;
+  for (const StepRow& step : steps) {
+    compute += step.compute;
+    all += step.duration;
+  }
+  return ratio(compute, all) * as_double(survey.typical_step);
+}
+
 std::vector<Stage> stages_of(const Survey& survey, const RankSet& slow, Captures captures) {
   std::map<int32_t, Stage> by_number;
   for (const RankProfile& rank : survey.ranks) {
@@ -51,8 +64,7 @@ std::vector<Stage> stages_of(const Survey& survey, const RankSet& slow, Captures
     const std::span<const StepRow> steps = steps_in(rank, captures);
     if (!rank.whole || steps.empty() || rank.steps.size() < kStepsToJudge || slow.contains(rank.row.rank))
       continue;
-    stage.compute_ns.push_back(
-        median(project(steps, [](const StepRow& step) { return as_double(step.compute); })));
+    stage.compute_ns.push_back(compute_per_step(steps, survey));
     if (!stage.kernels.empty()) continue;
     for (const timeline::KernelKind& kind : rank.kernels) stage.kernels[kind.name] += kind.total;
   }
@@ -99,6 +111,13 @@ Nanos cost_of(const Stage& heavy, std::span<const Stage> stages, Captures captur
   return round_nanos(lost_ns);
 }
 
+bool was_given_more(const RankProfile& rank, const StepRow& step) {
+  constexpr double kMore = 1.02;
+  const timeline::Load& then = rank.facts.front().load;
+  const timeline::Load& now = rank.facts_of(step).load;
+  return now.blocks > kMore * then.blocks || now.multiplications > kMore * then.multiplications;
+}
+
 Finding report(const Stage& stage, std::span<const Stage> stages, double usual_ns, Captures captures,
                const Survey& survey, const Roster& roster) {
   Finding finding{.kind = FindingKind::kImbalance,
@@ -132,6 +151,12 @@ Finding report(const Stage& stage, std::span<const Stage> stages, double usual_n
   if (in_one_place)
     finding.next_step +=
         " If it has no more than they do, test its hardware: it runs nowhere else to be compared with.";
+  if (in_one_place && began_later && !was_given_more(*stage.ranks.front(), affected.front())) {
+    std::tie(finding.kind, finding.cause, finding.layer) =
+        std::tuple(FindingKind::kSlowRank, Cause::kCompute, Layer::kDevice);
+    finding.next_step =
+        "It has no more to do than before, so check its devices' clocks, temperature and power limit.";
+  }
   finding.evidence = evidence.dump();
   return finding;
 }
@@ -153,7 +178,6 @@ std::map<int32_t, Finding> find_in(Captures captures, const Survey& survey, cons
 }  // namespace
 
 std::vector<Finding> find_heavy_stages(const Survey& survey, const RankSet& slow, const Roster& roster) {
-  if (!survey.steps_are_marked) return {};
   CaptureId last;
   for (const RankProfile& rank : survey.ranks) {
     if (!rank.facts.empty()) last = std::max(last, rank.facts.back().capture);

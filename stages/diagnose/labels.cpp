@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "core/text.h"
@@ -21,7 +22,7 @@ std::optional<Ailment> ailment_of(const std::string& fault) {
   if (is_one_of(fault, {"data", "slow_data"})) return Ailment::kData;
   if (is_one_of(fault, {"host", "slow_host"})) return Ailment::kHost;
   if (is_one_of(fault, {"pause", "pauses"})) return Ailment::kPause;
-  if (is_one_of(fault, {"imbalance", "uneven_data", "large_batches"})) return Ailment::kOverload;
+  if (is_one_of(fault, {"imbalance", "overload", "uneven_data", "large_batches"})) return Ailment::kOverload;
   if (is_one_of(fault, {"none", "network", "slow_link", "flap", "stage", "heavy_stage"}))
     return Ailment::kNone;
   if (is_one_of(fault, {"not_entered", "mismatch", "deadlock", "stalled", "silent", "crash"}))
@@ -39,6 +40,15 @@ const Json& field(const Json& object, const char* key, Json::value_t type) {
   return *found;
 }
 
+// Spreadsheets and data frames write 5 as 5.0 or "5".
+TraceRank rank_in(const Json& value) {
+  double number = value.is_number() ? value.get<double>() : -1;
+  if (value.is_string()) number = static_cast<double>(parse_integer(value.get<std::string>()).value_or(-1));
+  return number >= 0 && number < kMaxRanks && number == std::floor(number)
+             ? TraceRank(static_cast<int32_t>(number))
+             : kNoRank;
+}
+
 // False for a hang.
 bool add_fault(const Json& entry, const char* ranks_key, Ailments& ailments) {
   const auto fault = field(entry, "fault", Json::value_t::string).get<std::string>();
@@ -46,10 +56,9 @@ bool add_fault(const Json& entry, const char* ranks_key, Ailments& ailments) {
   if (ailment.value_or(Ailment::kNone) == Ailment::kNone) return ailment.has_value();
 
   const Json& ranks = field(entry, ranks_key, Json::value_t::array);
-  const auto is_rank = [](const Json& rank) { return rank.is_number_unsigned() && rank < kMaxRanks; };
-  if (ranks.empty() || !std::ranges::all_of(ranks, is_rank))
+  if (ranks.empty() || std::ranges::any_of(ranks, [](const Json& rank) { return rank_in(rank) == kNoRank; }))
     throw Error(fmt::format("\"{}\" has to list the ranks with the fault, as in {}.", ranks_key, kExample));
-  for (const Json& rank : ranks) ailments[TraceRank(rank.get<int32_t>())] = *ailment;
+  for (const Json& rank : ranks) ailments[rank_in(rank)] = *ailment;
   return true;
 }
 

@@ -6,26 +6,21 @@
 #include <numbers>
 
 #include "core/algorithms.h"
+#include "stages/diagnose/lone_stages.h"
+#include "stages/diagnose/pauses.h"
 
 namespace lockstep::diagnose {
 namespace {
 
-using Peers = std::span<Comparison* const>;
-using Excess = double (StepComparison::*)() const;
 using timeline::Load;
 
-constexpr size_t kRanksForSpread = 12;
 constexpr double kLongStep = 1.25;  // times a typical one
 constexpr double kLeastExtraLoad = 0.02;
 // Not all of the work grows with the batch, and no measure of load counts all that does.
 constexpr double kTimePerLoad = 3;
-constexpr double kPauseSigmas = 8;  // real noise has long tails
-// Of a step. A host's own timing is far less steady than a device's.
-constexpr double kLeastPauseOnDevice = 0.08;
-constexpr double kLeastPauseOnHost = 0.25;
-constexpr Nanos kShortestPause = 500us;  // any scheduler causes shorter ones
 // Stages differ by design, so their kernels count as the same only where grids visibly follow shapes.
 constexpr size_t kGridsToCompareStages = 3;
+constexpr double kLeastSharedSlowdown = 0.04;
 
 // For each value, the median of the others. The ranks of one host can all be slow together, so where they are
 // most of the peers, they are also held against the rest alone.
@@ -122,68 +117,9 @@ Noise noise_of(Peers peers, Excess excess) {
   return {step_noise(peers, excess), spread_of(std::move(typical))};
 }
 
-// Among few ranks, frequent pauses pass for noise. They leave the quietest quarter of the steps alone,
-// though, which under normal noise lies within 0.32 sigma.
-double shortest_pause_ns(Peers peers, Excess excess, double noise_ns, Nanos typical_step) {
-  std::vector<double> deviations;
-  for (const Comparison* peer : peers) {
-    for (const StepComparison& step : peer->steps) deviations.push_back(std::abs((step.*excess)()));
-  }
-  const double sigma =
-      deviations.empty() ? 0 : std::min(noise_ns, quantile(std::move(deviations), 0.25) / 0.32);
-  const double step_ns = as_double(typical_step);
-  return std::clamp(kPauseSigmas * sigma,
-                    (peers.front()->rank->on_device ? kLeastPauseOnDevice : kLeastPauseOnHost) * step_ns,
-                    step_ns / 2);
-}
-
-void find_pauses(Peers peers, const Norm& norm, Nanos typical_step) {
-  const double shortest_ns =
-      shortest_pause_ns(peers, &StepComparison::excess_ns, norm.work.between_steps_ns, typical_step);
-  const double shortest_stall_ns =
-      shortest_pause_ns(peers, &StepComparison::stall_excess_ns, norm.stalls.between_steps_ns, typical_step);
-  for (Comparison* peer : peers) {
-    for (StepComparison& step : peer->steps) {
-      // The time of a lost call passes for idleness.
-      const bool is_sure = peer->rank->facts_of(*step.own).intact || step.excess_ns() > step.work_ns / 4 ||
-                           step.excess_ns() - step.idle_excess_ns() > shortest_ns;
-      // A slow device is behind by most in its longest steps, which makes them no pauses.
-      const double slowness_ns = std::max(0.0, peer->speed.slowdown) * step.compute_ns;
-      const bool is_long = step.excess_ns() - slowness_ns > shortest_ns && !step.is_overloaded();
-      const bool stalls =
-          step.stall_excess_ns() > shortest_stall_ns && 2 * step.excess_ns() > step.stall_excess_ns();
-      step.is_pause = is_sure && step.unscaled_excess_ns() > as_double(kShortestPause) && (is_long || stalls);
-      step.is_hidden_pause = !step.is_pause && step.extra_silence_ns > shortest_stall_ns;
-    }
-  }
-}
-
-// If pauses strike at random, the ranks with one are to those with none as the mean count is to 1.
-void estimate_chance_pauses(Peers peers) {
-  std::vector<double> longest;  // of each rank
-  std::vector<double> singles;
-  for (const Comparison* peer : peers) {
-    const std::vector<double> lengths = project(peer->pauses(), &StepComparison::excess_ns);
-    longest.push_back(lengths.empty() ? 0 : std::ranges::max(lengths));
-    if (peer->count_pauses() == 1) singles.push_back(longest.back());
-  }
-  std::ranges::sort(longest);
-  std::ranges::sort(singles);
-
-  for (Comparison* peer : peers) {
-    const std::vector<StepComparison> pauses = peer->pauses();
-    if (pauses.empty()) continue;
-    const double comparable_ns = median(project(pauses, &StepComparison::excess_ns)) / 2;
-    const auto spared =
-        static_cast<double>(std::ranges::lower_bound(longest, comparable_ns) - longest.begin());
-    const auto struck_once =
-        static_cast<double>(singles.end() - std::ranges::lower_bound(singles, comparable_ns));
-    peer->norm.chance_pauses = spared == 0 ? static_cast<double>(peer->count_pauses()) : struck_once / spared;
-  }
-}
-
-void compare_work(Peers peers, Nanos typical_step) {
+void compare_work(Peers peers, const LoneStages& lone_stages, Nanos typical_step) {
   compare_steps(peers);
+  lone_stages.hold_against_others(peers);
   for (Comparison* peer : peers) {
     if (peer->steps.empty()) continue;
     scale_long_steps(*peer);
@@ -194,8 +130,7 @@ void compare_work(Peers peers, Nanos typical_step) {
   const Noise stalls = noise_of(peers, &StepComparison::stall_excess_ns);
   for (Comparison* peer : peers)
     std::tie(peer->norm.ranks, peer->norm.work, peer->norm.stalls) = std::tuple(peers.size(), work, stalls);
-  find_pauses(peers, peers.front()->norm, typical_step);
-  estimate_chance_pauses(peers);
+  find_pauses(peers, typical_step);
 }
 
 void compare_speed(Peers peers, size_t least_grids) {
@@ -205,6 +140,26 @@ void compare_speed(Peers peers, size_t least_grids) {
     if (speeds[i].grids >= least_grids) peers[i]->speed = speeds[i];
     peers[i]->norm.devices = peers.size();
     peers[i]->norm.slowdown_spread = spread;
+  }
+}
+
+// For the ranks of lone stages, if it shows more than their peers do.
+void compare_speed_across_stages(std::span<Comparison> comparisons, const LoneStages& lone_stages) {
+  std::vector<Comparison*> staged;
+  for (Comparison& rank : comparisons) {
+    if (rank.rank->row.stage >= 0) staged.push_back(&rank);
+  }
+  if (std::ranges::none_of(staged, [&](const Comparison* rank) { return lone_stages.contains(*rank->rank); }))
+    return;
+  const std::vector<KernelSpeed> speeds = compare_kernels(project(staged, &Comparison::rank));
+  for (size_t i = 0; i < staged.size(); ++i) {
+    Comparison& rank = *staged[i];
+    const bool shows_more =
+        rank.norm.devices == 1 || speeds[i].slowdown > rank.speed.slowdown + kLeastSharedSlowdown;
+    if (!lone_stages.contains(*rank.rank) || speeds[i].grids < kGridsToCompareStages || !shows_more) continue;
+    rank.speed = speeds[i];
+    rank.norm.devices = staged.size();
+    rank.held_against_stages = true;
   }
 }
 
@@ -229,22 +184,21 @@ size_t Comparison::count_pauses() const {
 std::vector<Comparison> compare_with_peers(const Survey& survey, const Roster& roster) {
   std::vector<Comparison> comparisons;
   for (const RankProfile& rank : survey.ranks) {
-    if (rank.whole) comparisons.push_back({.rank = &rank});
+    if (rank.whole) comparisons.push_back({.rank = &rank, .others = survey.ranks.size() - 1});
   }
   std::map<uint64_t, std::vector<Comparison*>> roles;
   for (Comparison& rank : comparisons) roles[rank.rank->role].push_back(&rank);
 
-  std::vector<Comparison*> lone_stages;
+  const LoneStages lone_stages(survey);
   for (auto& [role, peers] : roles) {
     // Replicas have their own requests, so they share only the speed of their kernels.
     const auto replica_of = [](const Comparison* peer) { return peer->rank->replica; };
     std::ranges::stable_sort(peers, {}, replica_of);
     const auto replicas = chunks_by(peers, replica_of);
     compare_speed(peers, replicas.size() > 1 ? 0 : 1);
-    for (const Peers replica : replicas) compare_work(replica, survey.typical_step);
-    if (peers.size() == 1 && peers.front()->rank->row.stage >= 0) lone_stages.push_back(peers.front());
+    for (const Peers replica : replicas) compare_work(replica, lone_stages, survey.typical_step);
   }
-  if (roster.size() == roster.world_size) compare_speed(lone_stages, kGridsToCompareStages);
+  if (roster.size() == roster.world_size) compare_speed_across_stages(comparisons, lone_stages);
   return comparisons;
 }
 

@@ -13,6 +13,8 @@ namespace lockstep::diagnose {
 
 // Fewer steps cannot show that anything persists.
 constexpr size_t kStepsToJudge = 3;
+// Fewer ranks cannot show how much healthy ones differ.
+constexpr size_t kRanksForSpread = 12;
 
 struct StepComparison {
   const StepRow* own;
@@ -53,6 +55,7 @@ struct Norm {
   Noise stalls;  // loading and idle time, which stay steady even where the batches differ
   // How many pauses a rank has by chance that are at least half as long as this rank's.
   double chance_pauses = 0;
+  double pause_rate = 0;  // the share of steps in which a typical other rank pauses
 
   size_t devices = 0;  // whose kernels are compared, which may be of other replicas
   double slowdown_spread = 0;
@@ -65,11 +68,16 @@ struct Comparison {
   double peer_work_ns = 0;            // the same
   KernelSpeed speed;
   Norm norm;
+  size_t others = 0;                 // the traced ranks that it could keep waiting
+  bool held_against_stages = false;  // see lone_stages.h
 
   [[nodiscard]] std::vector<StepComparison> pauses() const;
   // A hidden pause costs nothing, but shows that one which did was no accident.
   [[nodiscard]] size_t count_pauses() const;
 };
+
+using Peers = std::span<Comparison* const>;
+using Excess = double (StepComparison::*)() const;
 
 // For the whole ranks, in order.
 std::vector<Comparison> compare_with_peers(const Survey& survey, const Roster& roster);

@@ -113,7 +113,7 @@ RankProfile profile_rank(const Timeline& timeline, std::span<const align::CallTi
     const bool intact =
         found == calls.end() || (found->second.timed == found->second.issued &&
                                  static_cast<double>(found->second.timed) >= profile.program.calls_per_step);
-    profile.facts.push_back({step.capture, step.load, step.silence, intact});
+    profile.facts.push_back({step.capture, step.load, step.silence, step.inner, intact});
   }
   return profile;
 }

@@ -32,9 +32,10 @@ struct StepFacts {
   CaptureId capture;
   timeline::Load load;
   Nanos silence{};
+  bool inner = true;   // as in timeline::Step
   bool intact = true;  // no call is missing, whose time could pass for idleness
 
-  void serialize(auto& archive) { archive(capture, load, silence, intact); }
+  void serialize(auto& archive) { archive(capture, load, silence, inner, intact); }
 };
 
 struct RankProfile {
@@ -45,6 +46,7 @@ struct RankProfile {
   bool whole = true;
   bool on_device = false;
   bool traceable = false;        // nearly all of its calls are matched, so blame sees whom it holds up
+  Nanos bubble{};                // the waiting that it was charged, and then forgiven as the pipeline's
   std::vector<StepRow> steps;    // in order of time, on the common clock
   std::vector<StepFacts> facts;  // one for each step
   std::vector<timeline::KernelKind> kernels;
@@ -56,7 +58,7 @@ struct RankProfile {
   }
   [[nodiscard]] const StepFacts& facts_of(const StepRow& step) const { return facts[&step - steps.data()]; }
   void serialize(auto& archive) {
-    archive(row, program, role, replica, whole, on_device, traceable, steps, facts, kernels);
+    archive(row, program, role, replica, whole, on_device, traceable, bubble, steps, facts, kernels);
   }
 };
 

@@ -31,13 +31,13 @@ struct Fault {
 
 class Locator {
  public:
-  Locator(std::span<const Standing> standings, const Roster& roster) {
+  Locator(std::span<const Standing> standings, const Roster& roster) : hosts_(link_hosts(roster)) {
     std::map<std::pair<TraceRank, bool>, ByteCount> proven;
     for (const Standing& standing : standings) {
       if (standing.worst) slow_.push_back(&standing);
       if (!standing.proven_size) continue;
       for (const TraceRank rank : standing.group->members.to_vector()) {
-        ByteCount& size = proven.try_emplace({rank, standing.crosses_hosts()}, kUnknownSize).first->second;
+        ByteCount& size = proven.try_emplace({rank, standing.is_local()}, kUnknownSize).first->second;
         size = std::max(size, *standing.proven_size);
       }
     }
@@ -49,11 +49,11 @@ class Locator {
       const ByteCount telling =
           size == kUnknownSize ? size : std::min(kTestsBandwidth, ByteCount(size.value / 8));
       for (const TraceRank rank : standing->group->members.to_vector()) {
-        const auto proof = proven.find({rank, standing->crosses_hosts()});
+        const auto proof = proven.find({rank, standing->is_local()});
         if (proof != proven.end() && proof->second >= telling) continue;
         involve({"", rank}, standing, rank);
-        if (standing->crosses_hosts() && !roster.host_of(rank).empty())
-          involve({roster.host_of(rank), kNoRank}, standing, rank);
+        if (standing->crosses_hosts() && rank.index() < hosts_.size() && !hosts_[rank.index()].empty())
+          involve({hosts_[rank.index()], kNoRank}, standing, rank);
       }
     }
   }
@@ -80,6 +80,7 @@ class Locator {
     std::set<const Standing*> best{costliest};
     std::vector<TraceRank> suspects;
     Fault fault;
+    size_t most = 0;
     bool winner_is_rank = false;
     for (const Place& place : places_of_[costliest]) {
       std::set<const Standing*> groups;
@@ -90,12 +91,14 @@ class Locator {
         append(ranks, members);
       }
       const bool is_rank = place.second != kNoRank;
-      if (fault.places == 0 || groups.size() > best.size()) {
+      if (fault.places == 0 || groups.size() > most) {
+        most = groups.size();
         best = std::move(groups);
         suspects = std::move(ranks);
         fault.places = 1;
         winner_is_rank = is_rank;
-      } else if (groups == best && is_rank == winner_is_rank) {
+      } else if (groups.size() == most && is_rank == winner_is_rank) {
+        best.merge(groups);
         append(suspects, std::move(ranks));
         ++fault.places;
       }
@@ -109,6 +112,7 @@ class Locator {
     return fault;
   }
 
+  std::vector<std::string> hosts_;
   std::vector<const Standing*> slow_;
   std::map<Place, std::map<const Standing*, std::vector<TraceRank>>> groups_at_;
   std::map<const Standing*, std::set<Place>> places_of_;
@@ -127,7 +131,9 @@ Finding report(const Fault& fault, const Survey& survey, const Roster& roster) {
                   .cause = Cause::kNetwork,
                   .layer = Layer::kNetwork,
                   .lost = fault.lost};
-  name_culprits(finding, fault.suspects, roster);
+  // If it could be anyone, it is the fabric.
+  const bool is_anyone = fault.places > 1 && fault.suspects.size() == roster.world_size;
+  name_culprits(finding, is_anyone ? RankSet() : fault.suspects, roster);
   nlohmann::ordered_json evidence{{"suspect_ranks", fault.suspects.to_string()},
                                   {"tie", fault.places > 1},
                                   {"slow_groups", fault.groups.size()}};
@@ -145,9 +151,10 @@ Finding report(const Fault& fault, const Survey& survey, const Roster& roster) {
   const SlowTransfers& worst = *costliest.worst;
   const auto calls = static_cast<size_t>(worst.tally->durations.count());
   finding.confidence = confidence_from(calls - (calls / 4), calls);
-  finding.summary = fmt::format("{} in {} takes {}, against {} in the groups like it{}; this cost {}",
-                                name_of(worst.op), describe_group(*costliest.group),
-                                format_duration(worst.typical), format_duration(worst.expected),
+  finding.summary = fmt::format("{} in {} takes {}, against {} {}{}; this cost {}", name_of(worst.op),
+                                describe_group(*costliest.group), format_duration(worst.typical),
+                                format_duration(worst.expected),
+                                worst.against_own_past ? "before" : "in the groups like it",
                                 note_onset_of(costliest, survey, evidence), describe_cost(finding.lost));
   finding.next_step = "Run nccl-tests between pairs of its ranks to find the slow link.";
   if (fault.places == 1) {
@@ -155,7 +162,7 @@ Finding report(const Fault& fault, const Survey& survey, const Roster& roster) {
     finding.summary = fmt::format("{}: a slow link holds back {}; {}", describe_ranks(fault.suspects, roster),
                                   counted(std::ssize(fault.groups), "group"), finding.summary);
     finding.next_step = "Check its NIC, cable, switch port and PCIe link for errors and a lowered speed.";
-  } else if (fault.places > 1) {
+  } else if (fault.places > 1 && !is_anyone) {
     finding.summary = fmt::format("a slow link is at one of {}, which the timings cannot separate; {}",
                                   describe_ranks(fault.suspects, roster), finding.summary);
   }

@@ -15,6 +15,7 @@ namespace lockstep::diagnose {
 namespace {
 
 constexpr size_t kCarriersListed = 8;
+constexpr double kLoadExplains = 1.5;  // times its own share of extra time
 
 const RankRow& row_of(const Symptom& symptom) { return symptom.comparison->rank->row; }
 
@@ -80,7 +81,10 @@ Finding explain(const Symptom& symptom, Amounts amounts) {
           Cause::kData, Layer::kApplication,
           fmt::format("is given {:.0f}% more to do than its peers, and computes {:.0f}% longer",
                       100 * extra_load_of(symptom), percent),
-          "Even out the batches, sequence lengths or experts between ranks. No device is at fault.",
+          percent > kLoadExplains * 100 * extra_load_of(symptom)
+              ? "Even out the batches, sequence lengths or experts between ranks; then check its device, "
+                "since the load may not explain it all."
+              : "Even out the batches, sequence lengths or experts between ranks. No device is at fault.",
           FindingKind::kImbalance);
     default: break;
   }
@@ -132,7 +136,8 @@ Finding report(std::span<const Symptom> symptoms, const Survey& survey, const Ro
       {"steps_affected", affected},
       {"first_step_affected",
        first == nullptr ? nlohmann::ordered_json() : nlohmann::ordered_json(first->step.number)},
-      {"peers", (by_steps ? compared.norm.ranks : compared.norm.devices) - 1},
+      {"peers", compared.held_against_stages ? compared.others
+                                             : (by_steps ? compared.norm.ranks : compared.norm.devices) - 1},
       {"own_seconds_per_step", seconds(amounts.own)},
       {"peer_seconds_per_step", seconds(amounts.peers)},
       {"direct_wait_seconds", seconds(round_nanos(kept * as_double(blame.direct)))},

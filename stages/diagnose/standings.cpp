@@ -1,6 +1,7 @@
 #include "stages/diagnose/standings.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <set>
 #include <tuple>
@@ -8,12 +9,12 @@
 #include "core/algorithms.h"
 #include "stages/align/grouping.h"
 #include "stages/diagnose/peers.h"
-#include "stages/diagnose/wording.h"
 
 namespace lockstep::diagnose {
 namespace {
 
 constexpr int64_t kLeastCalls = 3;
+constexpr double kSigmas = 5;
 constexpr double kWidestSizeRatio = 2;
 // Of the traced time, exposed or not. Tiny calls differ by more than any margin, and would mislead the
 // search.
@@ -21,10 +22,11 @@ constexpr double kLeastDelay = 0.002;
 
 struct Margins {
   double slowdown;  // between the medians
+  double change;    // between its later and its earlier steps
   double gap;       // between its faster calls and the siblings' slower ones
 };
-constexpr Margins kOnDevice{1.15, 1.08};
-constexpr Margins kOnHost{1.3, 1.15};  // where the scheduler adds its noise
+constexpr Margins kOnDevice{1.15, 1.4, 1.08};
+constexpr Margins kOnHost{1.3, 3, 1.15};  // where the scheduler adds its noise
 
 // One kind of collective in one group.
 struct Entry {
@@ -65,7 +67,11 @@ std::optional<SlowTransfers> find_slowness(const Entry& entry, Yardstick usual, 
                      .tally = &tally,
                      .typical = tally.durations.quantile(0.5),
                      .expected = round_nanos(usual.median)};
-  const bool always = as_double(slow.typical) > margins.slowdown * usual.median &&
+  // A median's standard error is 1.25 sigma / sqrt(n), and the upper quartile lies 0.67 sigma above it.
+  const double error_ns =
+      1.85 * (usual.upper_quartile - usual.median) / std::sqrt(static_cast<double>(tally.durations.count()));
+  const bool always = as_double(slow.typical) >
+                          std::max(margins.slowdown * usual.median, usual.median + (kSigmas * error_ns)) &&
                       as_double(tally.durations.quantile(0.25)) > margins.gap * usual.upper_quartile;
 
   // The steps at the end in which it was slow without exception.
@@ -92,6 +98,21 @@ std::optional<SlowTransfers> find_slowness(const Entry& entry, Yardstick usual, 
   return slow;
 }
 
+// From its first steps, which are healthy if anything is.
+std::optional<SlowTransfers> find_change(const Entry& entry, Margins margins) {
+  const std::map<StepId, StepTransfers>& steps = entry.tally->steps;
+  if (steps.size() < 2 * kStepsToJudge || entry.tally->size == kUnknownSize) return std::nullopt;
+  std::vector<double> first_ns;
+  for (auto step = steps.begin(); first_ns.size() < kStepsToJudge; ++step)
+    first_ns.push_back(as_double(step->second.typical));
+  margins.slowdown = margins.change;
+  std::optional<SlowTransfers> slow =
+      find_slowness(entry, {median(first_ns), std::ranges::max(first_ns)}, margins);
+  if (!slow || !slow->since) return std::nullopt;
+  slow->against_own_past = true;
+  return slow;
+}
+
 class Judge {
  public:
   Judge(Margins margins, Nanos traced_time) : margins_(margins), traced_time_(traced_time) {}
@@ -111,7 +132,7 @@ class Judge {
       if (pool.size() > alike.size()) tighten(yardsticks, size, pool);
       tighten_for_main_hosts(yardsticks, size, pool);
       for (size_t i = 0; i < alike.size(); ++i) {
-        if (yardsticks[i]) judge(alike[i], *yardsticks[i]);
+        judge(alike[i], yardsticks[i]);
       }
     }
   }
@@ -158,13 +179,14 @@ class Judge {
     }
   }
 
-  void judge(const Entry& entry, Yardstick usual) {
+  void judge(const Entry& entry, std::optional<Yardstick> usual) {
     Standing& standing = *entry.standing;
+    std::optional<SlowTransfers> slow = usual ? find_slowness(entry, *usual, margins_) : std::nullopt;
+    if (!slow) slow = find_change(entry, margins_);
+    if (!usual && !slow) return;
     standing.proven_size = std::max(standing.proven_size.value_or(kUnknownSize), entry.tally->size);
-    const bool looks_slow =
-        as_double(entry.tally->durations.quantile(0.5)) > margins_.slowdown * usual.median;
-    const std::optional<SlowTransfers> slow = find_slowness(entry, usual, margins_);
-    if (looks_slow || slow) doubted_.insert(&standing);
+    if (slow || as_double(entry.tally->durations.quantile(0.5)) > margins_.slowdown * usual->median)
+      doubted_.insert(&standing);
     if (!slow || !standing.is_whole ||
         as_double(slow->typical - slow->expected) * static_cast<double>(entry.tally->durations.count()) <
             kLeastDelay * as_double(traced_time_))
@@ -178,12 +200,22 @@ class Judge {
   std::set<const Standing*> doubted_;
 };
 
+std::vector<std::string> hosts_among(const RankSet& members, std::span<const std::string> by_rank) {
+  std::vector<std::string> hosts;
+  for (const TraceRank rank : members.to_vector()) {
+    if (rank.index() < by_rank.size() && !by_rank[rank.index()].empty())
+      hosts.push_back(by_rank[rank.index()]);
+  }
+  sort_unique(hosts);
+  return hosts;
+}
+
 // Without hosts, the messages between two stages may or may not leave theirs, so only those between the same
 // two are alike.
-auto family_of(const Entry& entry, const Survey& survey, const Roster& roster) {
+auto family_of(const Entry& entry, const Survey& survey) {
   const RankSet& members = entry.standing->group->members;
   int32_t stage = -1;
-  if (entry.kind->op == Op::kSendRecv && roster.host_of(members[0]).empty()) {
+  if (entry.kind->op == Op::kSendRecv && entry.standing->hosts.empty()) {
     stage = survey.profile_of(members[0]).row.stage;
   }
   return std::tuple(entry.kind->op, members.size(), members[1].value - members[0].value,
@@ -192,23 +224,36 @@ auto family_of(const Entry& entry, const Survey& survey, const Roster& roster) {
 
 }  // namespace
 
+std::vector<std::string> link_hosts(const Roster& roster) {
+  std::vector<std::string> hosts(roster.world_size);
+  for (const auto& [rank, host] : roster.hosts) hosts[rank.index()] = host;
+  const auto is_known = [](const std::string& host) { return !host.empty(); };
+  const auto is_first = [](const auto& entry) { return entry.second == DeviceIndex(0); };
+  if (std::ranges::any_of(hosts, is_known) || std::ranges::all_of(roster.devices, is_first)) return hosts;
+  // Launchers give a host's ranks its devices in order.
+  for (const auto& [rank, device] : roster.devices)
+    hosts[rank.index()] = std::to_string(rank.value - device.value);
+  return hosts;
+}
+
 std::vector<Standing> compare_groups(const Survey& survey, std::span<const GroupRow> groups,
                                      const Roster& roster) {
+  const std::vector<std::string> hosts = link_hosts(roster);
   std::vector<Standing> standings;
   standings.reserve(groups.size());
-  std::map<decltype(family_of({}, survey, roster)), std::vector<Entry>> families;
+  std::map<decltype(family_of({}, survey)), std::vector<Entry>> families;
   for (const GroupRow& row : groups) {
     if (row.group.members.size() < 2) continue;
     Standing& standing =
         standings.emplace_back(Standing{.group = &row.group,
                                         .inferred = row.inferred && row.group.name != align::kPairName,
-                                        .hosts = hosts_of(row.group.members, roster),
+                                        .hosts = hosts_among(row.group.members, hosts),
                                         .is_whole = untraced_in(row.group, roster).empty()});
     for (const auto* found : tallies_of(row, survey.blame.transfers, roster)) {
       const auto& [kind, tally] = *found;
       if (tally.durations.count() < kLeastCalls || kind.size_class == TransferKind::kMixed) continue;
       const Entry entry{&kind, &tally, &standing};
-      families[family_of(entry, survey, roster)].push_back(entry);
+      families[family_of(entry, survey)].push_back(entry);
     }
   }
 

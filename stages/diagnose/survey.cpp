@@ -75,18 +75,18 @@ Blame blame_all_steps(const Team& team, std::span<const std::optional<Accounts>>
 // A stage waits for the one before it while the pipeline fills, and for the one after while it drains. That
 // is charged to them like any wait, but in every replica alike. Returns the sum taken off.
 Nanos forgive_bubbles(std::span<RankProfile> ranks) {
-  std::map<uint64_t, std::vector<RankRow*>> roles;
+  std::map<uint64_t, std::vector<RankProfile*>> roles;
   for (RankProfile& rank : ranks) {
-    if (rank.row.stage >= 0) roles[rank.role].push_back(&rank.row);
+    if (rank.row.stage >= 0) roles[rank.role].push_back(&rank);
   }
   Nanos forgiven{};
-  for (const auto& [role, rows] : roles) {
+  for (const auto& [role, peers] : roles) {
     const double usual =
-        quantile(project(rows, [](const RankRow* row) { return as_double(row->blame); }), 0.5);
-    for (RankRow* row : rows) {
-      const Nanos bubble = std::min(row->blame, round_nanos(usual));
-      row->blame -= bubble;
-      forgiven += bubble;
+        quantile(project(peers, [](const RankProfile* rank) { return as_double(rank->row.blame); }), 0.5);
+    for (RankProfile* rank : peers) {
+      rank->bubble = std::min(rank->row.blame, round_nanos(usual));
+      rank->row.blame -= rank->bubble;
+      forgiven += rank->bubble;
     }
   }
   return forgiven;

@@ -13,11 +13,14 @@ namespace {
 
 using Steps = std::span<const StepComparison>;
 
-constexpr double kLeastExcess = 0.05;      // of the peers' own work, or of their compute
-constexpr double kLeastPersistence = 0.8;  // the share of steps in which the rank is behind
-constexpr double kLeastCost = 0.02;        // of one rank's traced time
-constexpr double kFalseAlarms = 0.002;     // a role, if the noise were normal
-constexpr double kChancePausers = 0.02;    // the same, if pauses strike at random
+constexpr double kLeastExcess = 0.05;  // of the peers' own work, or of their compute
+// Healthy devices differ by a few percent, which shows as such only among many.
+constexpr double kLeastComputeExcessAmongFew = 0.065;
+constexpr double kStepsOfASinglePause = 3;  // that is reported without another
+constexpr double kLeastPersistence = 0.8;   // the share of steps in which the rank is behind
+constexpr double kLeastCost = 0.02;         // of one rank's traced time
+constexpr double kFalseAlarms = 0.002;      // a role, if the noise were normal
+constexpr double kChancePausers = 0.02;     // the same, if pauses strike at random
 constexpr size_t kLeastPauses = 2;
 constexpr size_t kStepsBeforeOnset = 2;
 constexpr double kLeastShared = 0.15;  // of its kernels' time
@@ -28,6 +31,10 @@ constexpr double kLeastShareOfCulprit = 0.5;  // of its excess
 
 // How many standard deviations the unluckiest of so many healthy ranks is very unlikely to stray.
 double sigmas_among(double ranks) { return std::sqrt(2 * std::log(ranks / kFalseAlarms)); }
+
+double least_slowdown(size_t ranks) {
+  return ranks < kRanksForSpread ? kLeastComputeExcessAmongFew : kLeastExcess;
+}
 
 double typical(Steps steps, auto part) { return median(project(steps, part)); }
 
@@ -62,10 +69,13 @@ bool is_behind_throughout(Steps steps, const Norm& norm, size_t tries) {
   const double excess = typical(steps, &StepComparison::excess_ns);
   const double compute_excess = typical(steps, &StepComparison::compute_excess_ns);
   // Where the device is often idle, slow kernels are a smaller part of the whole.
-  const bool computes_longer = compute_excess > kLeastExcess * typical(steps, &StepComparison::compute_ns) &&
-                               2 * excess > compute_excess;
+  const bool computes_longer =
+      compute_excess > least_slowdown(norm.ranks) * typical(steps, &StepComparison::compute_ns) &&
+      2 * excess > compute_excess;
+  const double least_ns = kLeastExcess * typical(steps, &StepComparison::work_ns);
+  const bool stalls_longer = typical(steps, &StepComparison::stall_excess_ns) > least_ns;
   const bool is_large =
-      excess > (computes_longer ? 0.5 : 1) * kLeastExcess * typical(steps, &StepComparison::work_ns);
+      computes_longer ? 2 * excess > least_ns : excess > least_ns && 2 * (excess - compute_excess) > least_ns;
 
   const auto count = static_cast<double>(steps.size());
   const auto stands_out = [&](auto part, Noise noise) {
@@ -77,8 +87,6 @@ bool is_behind_throughout(Steps steps, const Norm& norm, size_t tries) {
     return static_cast<double>(behind) >= kLeastPersistence * count &&
            amount > sigmas_among(static_cast<double>(norm.ranks * tries)) * sigma;
   };
-  const bool stalls_longer = typical(steps, &StepComparison::stall_excess_ns) >
-                             kLeastExcess * typical(steps, &StepComparison::work_ns);
   return is_large && (stands_out(&StepComparison::excess_ns, norm.work) ||
                       (stalls_longer && stands_out(&StepComparison::stall_excess_ns, norm.stalls)));
 }
@@ -88,7 +96,8 @@ bool has_slow_kernels(const Comparison& rank) {
   const double chance =
       sigmas_among(static_cast<double>(std::max<size_t>(1, rank.norm.devices))) * rank.norm.slowdown_spread;
   return speed.shared >= kLeastShared && speed.clearly_slower >= kLeastClearlySlower &&
-         speed.slowdown > std::max(kLeastExcess, chance);
+         speed.slowdown >
+             std::max(least_slowdown(rank.norm.slowdown_spread > 0 ? rank.norm.devices : 0), chance);
 }
 
 // Whether it has more pauses than chance would give any rank of its role. The Poisson tail is at most this.
@@ -137,11 +146,34 @@ Symptom lasting(const Comparison& rank, Steps steps) {
 }
 
 Symptom sporadic(const Comparison& rank, std::vector<StepComparison> pauses) {
-  const Ailment ailment = ailment_in(pauses) == Ailment::kData ? Ailment::kData : Ailment::kPause;
+  // Without a device, any pause counts as computing.
+  const Ailment part = ailment_in(pauses);
+  const bool is_telling = part == Ailment::kData || (part == Ailment::kCompute && rank.rank->on_device);
+  const Ailment ailment = is_telling ? part : Ailment::kPause;
   const double confidence = confidence_from(rank.count_pauses(), rank.count_pauses());
   const bool began_later =
       rank.rank->facts_of(*pauses.front().own).capture != rank.rank->facts.front().capture;
   return {&rank, ailment, std::move(pauses), began_later, confidence};
+}
+
+// Whether so many pauses in a row are no surprise, given how often the others pause.
+bool is_run_of_bad_luck(const Comparison& rank, Steps stretch) {
+  const auto places = static_cast<double>(rank.norm.ranks * rank.steps.size());
+  return std::ranges::all_of(stretch, &StepComparison::is_pause) &&
+         places * std::pow(rank.norm.pause_rate, stretch.size()) >= kChancePausers;
+}
+
+// Nothing persists, but it is too costly to pass over. The profiler itself disturbs the first and last steps.
+std::optional<Symptom> single_pause(const Comparison& rank, const Survey& survey) {
+  const std::vector<StepComparison> pauses = rank.pauses();
+  if (pauses.empty() || rank.norm.pause_rate > 0) return std::nullopt;
+  const StepComparison& longest = *std::ranges::max_element(pauses, {}, &StepComparison::excess_ns);
+  if (!rank.rank->facts_of(*longest.own).inner ||
+      longest.excess_ns() < kStepsOfASinglePause * as_double(survey.typical_step))
+    return std::nullopt;
+  Symptom symptom = sporadic(rank, {longest});
+  symptom.began_later = false;
+  return symptom;
 }
 
 std::optional<Symptom> symptom_in_steps(const Comparison& rank) {
@@ -172,30 +204,39 @@ std::optional<Symptom> symptom_in_steps(const Comparison& rank) {
   // A stretch that is over has to be far worse to count, since real noise also comes in spells.
   const bool still_on =
       !stretch.empty() && rank.steps.data() + rank.steps.size() <= stretch.data() + stretch.size() + 1;
-  const bool for_a_time =
-      (still_on || unbroken) && is_behind_throughout(stretch, rank.norm, rank.steps.size());
+  const bool for_a_time = (still_on || unbroken) && !is_run_of_bad_luck(rank, stretch) &&
+                          is_behind_throughout(stretch, rank.norm, rank.steps.size());
   if (for_a_time && (!always || begins_later(rank.steps, stretch))) return lasting(rank, stretch);
   return always ? std::optional(lasting(rank, rank.steps)) : std::nullopt;
 }
 
-// The waiting that was traced back to it. Where waits cannot be traced, it has at least lost its own time.
+// The waiting that was traced back to it, but no more than if all others had waited for all of its delays.
+// Where waits cannot be traced, it has at least lost its own time.
 Nanos cost_of(const Symptom& symptom) {
   const Comparison& rank = *symptom.comparison;
-  if (rank.rank->traceable && rank.norm.devices == rank.norm.ranks && rank.norm.ranks > 1)
-    return rank.rank->row.blame;
   double own_ns = 0;
   for (const StepComparison& step : symptom.affected) own_ns += step.unscaled_excess_ns();
   if (symptom.affected.empty())
     own_ns = as_double(rank.rank->kernel_time()) * rank.speed.slowdown / (1 + rank.speed.slowdown);
-  return std::max(rank.rank->row.blame, round_nanos(own_ns));
+
+  Nanos traced = rank.rank->row.blame;
+  auto waiters = static_cast<double>(rank.others);
+  if (rank.held_against_stages) {
+    traced += rank.rank->bubble;
+    waiters = ((waiters + 1) / static_cast<double>(rank.norm.ranks)) - 1;
+  }
+  traced = std::min(traced, round_nanos(own_ns * waiters));
+  const bool all_wait = rank.rank->traceable && rank.norm.devices == rank.norm.ranks && rank.norm.ranks > 1;
+  return all_wait ? traced : std::max(traced, round_nanos(own_ns));
 }
 
 // Among many small replicas, some ordinary rank is paired with a fast one.
 bool is_cleared_by_replicas(const Symptom& symptom) {
   const Comparison& rank = *symptom.comparison;
-  return symptom.ailment == Ailment::kCompute && !symptom.began_later &&
-         rank.norm.devices > rank.norm.ranks && rank.speed.shared >= kLeastShared &&
-         rank.speed.slowdown < kLeastExcess && rank.excess_ns < 2 * kLeastExcess * rank.peer_work_ns;
+  return symptom.ailment == Ailment::kCompute && !symptom.began_later && !rank.held_against_stages &&
+         2 * symptom.affected.size() > rank.steps.size() && rank.norm.devices > rank.norm.ranks &&
+         rank.speed.shared >= kLeastShared && rank.speed.slowdown < kLeastExcess &&
+         rank.excess_ns < 2 * kLeastExcess * rank.peer_work_ns;
 }
 
 std::optional<Symptom> symptom_in_kernels(const Comparison& rank) {
@@ -253,6 +294,7 @@ std::vector<Symptom> examine(std::span<const Comparison> comparisons, const Surv
   for (const Comparison& rank : comparisons) {
     std::optional<Symptom> symptom = symptom_in_steps(rank);
     if (!symptom || is_cleared_by_replicas(*symptom)) symptom = symptom_in_kernels(rank);
+    if (!symptom) symptom = single_pause(rank, survey);
     if (!symptom) continue;
     symptom->cost = cost_of(*symptom);
     symptoms.push_back(std::move(*symptom));

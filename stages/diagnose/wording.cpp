@@ -31,9 +31,15 @@ std::string describe_ranks(const RankSet& ranks, const Roster& roster) {
                                  hosts.empty() ? "" : " on ", fmt::join(shown, ", "));
   if (shown.size() < hosts.size())
     text += " and " + counted(std::ssize(hosts) - std::ssize(shown), "more host");
-  if (ranks.size() == 1 && roster.device_of(ranks[0]) != kNoDevice)
-    text += fmt::format(" (device {})", roster.device_of(ranks[0]).value);
-  return text;
+  if (ranks.size() != 1) return text;
+
+  std::vector<std::string> details;
+  if (const DeviceIndex device = roster.device_of(ranks[0]); device != kNoDevice)
+    details.push_back(fmt::format("device {}", device.value));
+  if (roster.replica_size > 0)
+    details.push_back(fmt::format("rank {} of replica {}", ranks[0].value % roster.replica_size,
+                                  roster.replica_of(ranks[0])));
+  return details.empty() ? text : fmt::format("{} ({})", text, fmt::join(details, "; "));
 }
 
 std::string describe_group(const Group& group) {
