@@ -13,9 +13,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import flight_recorder
 import torch
 import torch.distributed as dist
+
+import flight_recorder
 from layout import Layout
 
 PAUSE_EVERY_STEPS = 4

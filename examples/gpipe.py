@@ -2,8 +2,9 @@
 
 import torch
 import torch.distributed as dist
-from layout import Layout
 from torch import nn
+
+from layout import Layout
 
 
 def forward_and_backward(

@@ -13,15 +13,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import flight_recorder
-import gpipe
 import torch
 import torch.distributed as dist
-from faults import Faults, add_fault_arguments, objection
-from layout import Layout
 from torch import nn
 from torch.profiler import profile, schedule
 from torch.utils.data import DataLoader, Dataset
+
+import flight_recorder
+import gpipe
+from faults import Faults, add_fault_arguments, objection
+from layout import Layout
 
 WIDTH = 128
 LAYERS = 3  # in each stage

@@ -35,9 +35,14 @@ void mark_pauses(Peers peers, const Norm& norm, Nanos typical_step) {
   const double shortest_stall_ns =
       shortest_pause_ns(peers, &StepComparison::stall_excess_ns, norm.stalls.between_steps_ns, typical_step);
   for (Comparison* peer : peers) {
+    if (peer->steps.empty()) continue;
+    const double usual_ns = median(project(
+        peer->steps, [](const StepComparison& step) { return as_double(step.own->duration) / step.scale; }));
     for (StepComparison& step : peer->steps) {
-      // The time of a lost call passes for idleness.
-      const bool is_sure = peer->rank->facts_of(*step.own).intact || step.excess_ns() > step.work_ns / 2 ||
+      // The time of a lost call passes for idleness, but does not make the step longer.
+      const bool is_longer = (as_double(step.own->duration) / step.scale) - usual_ns > step.excess_ns() / 2;
+      const bool is_sure = peer->rank->facts_of(*step.own).intact ||
+                           (is_longer && step.excess_ns() > step.work_ns / 4) ||
                            step.excess_ns() - step.idle_excess_ns() > shortest_ns;
       // A slow device is behind by most in its longest steps, which makes them no pauses.
       const double slowness_ns = std::max(0.0, peer->speed.slowdown) * step.compute_ns;

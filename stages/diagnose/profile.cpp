@@ -106,13 +106,18 @@ RankProfile profile_rank(const Timeline& timeline, std::span<const align::CallTi
   const auto matched = static_cast<double>(std::ranges::count_if(timings, &align::CallTiming::matched));
   profile.traceable = matched > kLeastTraceable * static_cast<double>(timings.size());
 
+  // Where kernels are often lost, a typical step lacks some.
+  const double full_count =
+      calls.empty()
+          ? 0
+          : quantile(project(calls, [](const auto& step) { return static_cast<double>(step.second.issued); }),
+                     0.9);
   for (const timeline::Step& step : timeline.steps) {
     StepRow& row = profile.steps.emplace_back(accounts.row_for(step));
     row.start = clocks.of({step.capture, timeline.rank}).corrected(row.start);
     const auto found = calls.find(step.id);
-    const bool intact =
-        found == calls.end() || (found->second.timed == found->second.issued &&
-                                 static_cast<double>(found->second.timed) >= profile.program.calls_per_step);
+    const bool intact = found == calls.end() || (found->second.timed == found->second.issued &&
+                                                 static_cast<double>(found->second.timed) >= full_count);
     profile.facts.push_back({step.capture, step.load, step.silence, step.inner, intact});
   }
   return profile;

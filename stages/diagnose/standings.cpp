@@ -61,6 +61,20 @@ std::vector<Yardstick> yardsticks_at(ByteCount size, std::span<const Entry> pool
   return yardsticks;
 }
 
+// Whether `slow` is beyond how the group's transfers change from step to step, which a lasting fault does not
+// touch.
+bool is_beyond_noise(const SlowTransfers& slow, size_t steps) {
+  std::vector<double> changes;
+  Nanos before{};
+  for (const auto& [id, step] : slow.tally->steps) {
+    if (before > 0ns) changes.push_back(std::abs(std::log(ratio(std::max(1ns, step.typical), before))));
+    before = step.typical;
+  }
+  if (changes.empty()) return true;
+  const double error = 1.3 * median(std::move(changes)) / std::sqrt(steps);
+  return std::log(ratio(slow.typical, std::max(1ns, slow.expected))) > kSigmas * error;
+}
+
 std::optional<SlowTransfers> find_slowness(const Entry& entry, Yardstick usual, Margins margins) {
   const TransferTally& tally = *entry.tally;
   SlowTransfers slow{.op = entry.kind->op,
@@ -94,6 +108,7 @@ std::optional<SlowTransfers> find_slowness(const Entry& entry, Yardstick usual, 
     exposed = 0ns;
     for (const auto& [id, step] : slow_steps) exposed += step.exposed;
   }
+  if (!is_beyond_noise(slow, tally.steps.size() - (lately ? steps_before : 0))) return std::nullopt;
   slow.lost = round_nanos((1 - ratio(slow.expected, slow.typical)) * as_double(exposed)) + tally.knock_on;
   return slow;
 }
@@ -108,7 +123,8 @@ std::optional<SlowTransfers> find_change(const Entry& entry, Margins margins) {
   margins.slowdown = margins.change;
   std::optional<SlowTransfers> slow =
       find_slowness(entry, {median(first_ns), std::ranges::max(first_ns)}, margins);
-  if (!slow || !slow->since) return std::nullopt;
+  // A few steps are a poorer yardstick than many siblings.
+  if (!slow || !slow->since || !is_beyond_noise(*slow, 1)) return std::nullopt;
   slow->against_own_past = true;
   return slow;
 }

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "core/algorithms.h"
@@ -12,6 +13,7 @@ namespace lockstep::diagnose {
 namespace {
 
 constexpr double kLeastMatchedShare = 0.8;
+constexpr double kSigmas = 6;
 constexpr double kLargeLead = 0.15;      // of the peers' own work
 constexpr double kLargeUnmatched = 0.1;  // of a step
 
@@ -19,8 +21,9 @@ constexpr double kLargeUnmatched = 0.1;  // of a step
 std::string unexplained_lead(std::span<const Comparison> comparisons) {
   for (const Comparison& rank : comparisons) {
     const double compute_ns = median(project(rank.steps, &StepComparison::compute_excess_ns));
-    if (rank.norm.ranks < 3 || std::max(rank.excess_ns, compute_ns) > -kLargeLead * rank.peer_work_ns)
-      continue;
+    const double chance_ns = kSigmas * rank.norm.work.between_steps_ns / std::sqrt(rank.steps.size());
+    const double lead_ns = -std::max(rank.excess_ns, compute_ns);
+    if (rank.norm.ranks < 3 || lead_ns <= std::max(chance_ns, kLargeLead * rank.peer_work_ns)) continue;
     return fmt::format(
         "rank {} computes {:.0f}% less than its peers; either it has less to do, or most of them are slow",
         rank.rank->row.rank.value, -100 * compute_ns / std::max(1.0, rank.peer_work_ns));

@@ -86,7 +86,7 @@ def test_kept_jobs_have_the_culprits_that_were_drawn(tmp_path):
 
 
 def test_a_quick_part_meets_the_figures():
-    trials = Runner(PROGRAM, parallel=2).run_all(draw_scenarios(120, seed=2, max_ranks=16))
+    trials = Runner(PROGRAM, parallel=2).run_all(draw_scenarios(150, seed=1, max_ranks=16))
     shares = {name: count / out_of for name, (count, out_of) in totals(trials).items()}
     assert shares["Exact ranks"] >= 0.97, misses(trials)
     assert shares["Right kind and cause"] >= 0.95, misses(trials)

@@ -52,7 +52,9 @@ def test_the_labels_decide_and_not_the_rules(site, tmp_path):
         for one in truths
     ]
     (tmp_path / "labels").write_text("\ufeff" + "\r\n\r\n".join(map(json.dumps, labels)))
-    assert train(site, tmp_path / "labels", tmp_path / "model").returncode == 0
+    result = train(site, tmp_path / "labels", tmp_path / "model")
+    assert result.returncode == 0
+    assert "will not find them: data, overload" in result.stderr
     job = simulate(tmp_path / "job", "--tp 2 --dp 4 --seed 99 --fault data:6:30%")
     assert process(job, "--model", tmp_path / "model", out=tmp_path / "out").only_run["verdict"] == "healthy"
     assert process(job, out=tmp_path / "out").only_run["verdict"] == "degraded"
@@ -71,7 +73,7 @@ def test_an_output_folder_gives_the_same_model_as_its_traces(site, model, tmp_pa
         ("job-1,compute,5", "line 2: it is no JSON object"),
         ('{"run": "job-1", "fault": "gremlins"}', "line 2: 'gremlins' is no fault"),
         ('{"run": "job-1", "fault": "compute"}', 'line 2: it has no array "culprits"'),
-        ('{"run": "job-1", "fault": "compute", "culprits": [-1]}', "line 2: \"culprits\" has to list the ranks"),
+        ('{"run": "job-1", "fault": "compute", "culprits": [-1]}', 'line 2: "culprits" has to list the ranks'),
         ('{"run": "job-4", "fault": "none"}', "line 2: run 'job-4' is labelled twice"),
         ('{"run": "job-1", "fault": "compute", "culprits": [80]}', "rank 80, has no trace"),
         ('{"run": "gone", "fault": "compute", "culprits": [1]}', "Left out 'gone'"),

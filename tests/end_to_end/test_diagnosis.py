@@ -1,8 +1,10 @@
 """Verdicts on made-up NCCL jobs, whose faults are known."""
 
+import random
+
 import pytest
 
-from support.program import culprits, edit_traces, process
+from support.program import culprits, drop_events, edit_traces, process
 from support.synthetic import write_job
 
 CLOCKS = {"clock_offsets_us": {1: 2_500_000, 2: -40_000, 3: 700}, "drift": {1: 30e-6, 2: -20e-6}}
@@ -109,9 +111,31 @@ def test_the_victim_of_a_missing_rank_is_not_blamed(tmp_path):
 
 
 def test_a_job_without_collectives_is_not_called_healthy(tmp_path):
-    def drop_communication(trace):
-        trace["traceEvents"] = [event for event in trace["traceEvents"] if "nccl" not in event["name"]]
-
     job = write_job(tmp_path / "job")
-    edit_traces(job, drop_communication)
+    edit_traces(job, lambda trace: drop_events(trace, "nccl"))
     assert process(job, out=tmp_path / "out").only_run["verdict"] == "unknown"
+
+
+def test_a_slow_majority_is_not_called_healthy(tmp_path):
+    entry = diagnose(tmp_path, tp=1, dp=4, slow={0: 1.3, 1: 1.3, 3: 1.3}).only_run
+    assert entry["verdict"] == "unknown"
+    assert entry["verdict_reason"].startswith("rank 2 computes")
+
+
+@pytest.mark.parametrize(("pause_us", "expected"), [(15_000, []), (300_000, [("slow_rank", "pause", [5])])])
+def test_a_single_pause_counts_only_if_it_lasts_several_steps(tmp_path, pause_us, expected):
+    assert culprits(diagnose(tmp_path, pauses={(6, 5): pause_us}).only_run) == expected
+
+
+def test_pauses_that_strike_all_ranks_alike_single_nobody_out(tmp_path):
+    dice = random.Random(1)
+    pauses = {(step, rank): 20_000 for step in range(100) for rank in range(8) if dice.random() < 0.12}
+    pauses |= {(step, 3): 20_000 for step in (50, 51, 52)}
+    entry = diagnose(tmp_path, steps=100, layers=1, pauses=pauses).only_run
+    assert culprits(entry) == [("slow_rank", "pause", list(range(8)))]
+
+
+def test_two_slow_links_that_could_be_two_others_are_ties(tmp_path):
+    findings = diagnose(tmp_path, tp=4, dp=4, slow_link={6: 3, 9: 3}).only_run["findings"]
+    assert {finding["kind"] for finding in findings} == {"slow_collective"}
+    assert {rank for finding in findings for rank in finding["ranks"]} == {5, 6, 9, 10}

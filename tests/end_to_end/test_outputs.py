@@ -1,5 +1,6 @@
 """The output folder, read with other people's libraries."""
 
+import gzip
 import json
 import shutil
 
@@ -7,7 +8,18 @@ import h5py
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from support.program import EXAMPLES, Output, copy_example, lockstep, need_tool, process, run, trace_path
+from support.program import (
+    EXAMPLES,
+    PROJECT,
+    Output,
+    copy_example,
+    culprits,
+    lockstep,
+    need_tool,
+    process,
+    run,
+    trace_path,
+)
 from support.synthetic import write_job
 
 AWKWARD_NAME = 'a"b\\c\nd'
@@ -107,6 +119,24 @@ def test_runs_stay_until_they_are_forgotten(tmp_path):
     assert lockstep("forget", out, "healthy").returncode == 0
     assert Output(out).only_run == together.runs["slow-rank-3"]
     assert len(list((out / "cache/shards").iterdir())) == 4
+
+
+def test_results_of_the_first_release_are_kept_whole(tmp_path):
+    """That release wrote the file from a run like examples/traces/slow-rank-3."""
+    released = Output(tmp_path / "released")
+    released.folder.mkdir()
+    (released.folder / "results.h5").write_bytes(gzip.decompress((PROJECT / "tests/released/first.h5.gz").read_bytes()))
+    output = process(EXAMPLES / "healthy", out=tmp_path / "out")
+    (output.folder / "results.h5").write_bytes((released.folder / "results.h5").read_bytes())
+
+    process(copy_example(tmp_path / "today", "healthy"), out=output.folder)
+    assert culprits(output.runs["earlier"]) == [("slow_rank", "compute", [3])]
+    with h5py.File(released.folder / "results.h5") as results:
+        tables = list(results)
+    for table in tables:
+        before = released.table(table)
+        after = [{column: row[column] for column in before[0]} for row in output.table(table)[: len(before)]]
+        assert repr(after) == repr(before), table  # NaN is not equal to itself
 
 
 def test_results_of_a_newer_version_are_left_alone(tmp_path):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.program import culprits, process
+from support.program import culprits, drop_events, edit_traces, process
 from support.simulated import diagnose, simulate
 
 # Rank 9 is in stage 2 (ranks 8-11), on the third host.
@@ -112,3 +112,55 @@ def test_steps_outside_the_common_window_are_unobserved_and_not_missing(tmp_path
     coverage = entry["coverage"]
     assert entry["verdict"] == "healthy"
     assert coverage["matched_calls"] + coverage["unobserved_calls"] == coverage["calls"]
+
+
+@pytest.mark.parametrize("cause", ["compute", "data", "host", "pause"])
+@pytest.mark.parametrize(("layout", "ranks"), [("--tp 2 --dp 2", [0, 1, 2, 3]), ("", [0])])
+def test_a_stage_that_runs_in_one_place_is_held_against_the_others(tmp_path, layout, ranks, cause):
+    fault = f"--fault {cause}:0-{ranks[-1]}:30%"
+    entry = diagnose(tmp_path, f"{layout} --pp 4 --ranks-per-host 4 --layers 1 {fault}").only_run
+    assert culprits(entry) == [("slow_rank", cause, ranks)]
+
+
+def test_a_heavy_stage_without_step_marks(tmp_path):
+    job = simulate(tmp_path / "job", f"{HYBRID} --steps 12 --fault stage:stage=2:30%")
+    edit_traces(job, lambda trace: drop_events(trace, "ProfilerStep"))
+    assert culprits(process(job, out=tmp_path / "out").only_run) == [("imbalance", "stage", [8, 9, 10, 11])]
+
+
+@pytest.mark.parametrize("devices", [True, False])
+def test_a_link_is_found_without_hosts(tmp_path, devices):
+    def forget_place(trace):
+        del trace["host_name"]
+        for event in trace["traceEvents"]:
+            if event["cat"] == "kernel" and not devices:
+                event["pid"] = 0
+
+    job = simulate(tmp_path / "job", "--tp 4 --pp 2 --dp 4 --fault network:9:20%")
+    edit_traces(job, forget_place)
+    entry = process(job, out=tmp_path / "out").only_run
+    assert culprits(entry) == [("slow_rank", "network", [9])]
+    assert entry["findings"][0]["hosts"] == []
+
+
+def test_the_only_group_turns_slow_and_nobody_is_blamed(tmp_path):
+    entry = diagnose(tmp_path, "--dp 16 --steps 12 --fault network:9:30%:7").only_run
+    assert culprits(entry) == [("slow_collective", "network", [])]
+    assert entry["findings"][0]["evidence"]["began"]["step"] == 7
+
+
+def test_a_slow_link_that_unmatched_messages_hide_is_not_healthy(tmp_path):
+    options = "--tp 4 --pp 2 --dp 2 --layers 1 --format 2023 --coalesced --fault network:9:40%"
+    entry = diagnose(tmp_path, options).only_run
+    assert entry["verdict"] == "unknown"
+    assert "name no peer" in entry["verdict_reason"]
+
+
+def test_a_wait_that_overlap_hides_costs_what_it_adds_to_the_step(tmp_path):
+    ddp = "--dp 8 --ranks-per-host 1 --overlap --microbatches 1 --layers 3 --noise 0"
+    simulate(tmp_path / "runs/healthy", ddp)
+    simulate(tmp_path / "runs/slow", f"{ddp} --fault compute:5:40%")
+    runs = process(tmp_path / "runs", out=tmp_path / "out").runs
+    added = runs["slow"]["metrics"]["avg_step_time"]["value"] - runs["healthy"]["metrics"]["avg_step_time"]["value"]
+    assert culprits(runs["slow"]) == [("slow_rank", "compute", [5])]
+    assert runs["slow"]["findings"][0]["lost_seconds"] == pytest.approx(7 * 8 * added, rel=0.15)

@@ -111,3 +111,7 @@ def edit_traces(folder, edit):
         trace = load_trace(path)
         edit(trace)
         save_trace(path, trace)
+
+
+def drop_events(trace, part_of_name):
+    trace["traceEvents"] = [event for event in trace["traceEvents"] if part_of_name not in event["name"]]

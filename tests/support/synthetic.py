@@ -39,6 +39,7 @@ class Job:
     slow_loader: dict = field(default_factory=dict)  # rank: extra microseconds
     slow_host: dict = field(default_factory=dict)  # rank: extra idle microseconds before each layer
     slow_link: dict = field(default_factory=dict)  # rank: factor on the transfers of its groups
+    pauses: dict = field(default_factory=dict)  # (step, rank): idle microseconds after the loader
     spike: tuple = ()  # (step, rank, extra microseconds in its data group's transfer)
     clock_offsets_us: dict = field(default_factory=dict)  # host: offset
     drift: dict = field(default_factory=dict)  # host: rate
@@ -123,6 +124,7 @@ class Simulation:
             self.now[rank] += 300 + job.slow_loader.get(rank, 0)
             loader = "enumerate(DataLoader)#_MultiProcessingDataLoaderIter.__next__"
             self.span(rank, "user_annotation", loader, (begins[rank] + 1, self.now[rank]))
+            self.now[rank] += job.pauses.get((step, rank), 0)
         for _ in range(job.layers):
             for rank in range(job.world):
                 self.compute(rank)
