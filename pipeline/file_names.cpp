@@ -114,7 +114,7 @@ std::string host_in_name(const fs::path& path, std::string_view process) {
 
 bool is_part_of_job(const fs::path& folder) {
   static const std::regex expression =
-      pattern(R"((iteration|iter|step)[-_=]?\d+(_exit)?|profile_traces?|plugins)");
+      pattern(R"((iteration|iter|step|replica)[-_=]?\d+(_exit)?|profile_traces?|plugins)");
   const auto is_profile_plugin = [](const fs::path& path) {
     return path.filename() == "profile" && path.parent_path().filename() == "plugins";
   };

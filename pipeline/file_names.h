@@ -41,7 +41,7 @@ std::vector<int64_t> numbers_in(const std::filesystem::path& path);
 // From PyTorch's default name, HOST_PID.TIME.pt.trace.json, if PID is that of the traced `process`.
 std::string host_in_name(const std::filesystem::path& path, std::string_view process);
 
-// Whether the folder is by its name only one rank's or one capture's part of a job.
+// Whether the folder is by its name only one rank's, replica's or capture's part of a job.
 bool is_part_of_job(const std::filesystem::path& folder);
 // Whether its name only says what kind of files it holds: "logs", "dumps", "traces".
 bool is_section_of_job(const std::filesystem::path& folder);

@@ -41,12 +41,15 @@ std::vector<Process> processes_of(std::span<Capture> captures) {
   for (Capture& capture : captures) {
     if (capture.rank_is_assumed) continue;
     const TraceHeader& header = capture.header();
-    const std::string host = header.host.empty() ? host_in_name(capture.file->path(), header.process) : header.host;
+    const std::string host =
+        header.host.empty() ? host_in_name(capture.file->path(), header.process) : header.host;
     const Seat seat{host.size(), host, header.device_index};
-    Process& process = by_identity[{seat, parse_integer(header.process).value_or(0), header.process, capture.rank}];
+    Process& process =
+        by_identity[{seat, parse_integer(header.process).value_or(0), header.process, capture.rank}];
     process.rank = capture.rank;
     process.seat = seat;
-    process.span = {std::min(process.span.begin, capture.span().begin), std::max(process.span.end, capture.span().end)};
+    process.span = {std::min(process.span.begin, capture.span().begin),
+                    std::max(process.span.end, capture.span().end)};
     process.captures.push_back(&capture);
   }
   return project(by_identity, [](const auto& entry) { return entry.second; });
@@ -54,10 +57,13 @@ std::vector<Process> processes_of(std::span<Capture> captures) {
 
 // Those that ran side by side in worlds of one size. A rank that comes back to its seat opens a new launch.
 std::vector<Processes> launches_of(std::vector<Process>& processes) {
-  const auto world_size = [](const Process* process) { return process->captures.front()->header().world_size; };
+  const auto world_size = [](const Process* process) {
+    return process->captures.front()->header().world_size;
+  };
   Processes in_order;
   for (Process& process : processes) in_order.push_back(&process);
-  std::ranges::stable_sort(in_order, {}, [&](const Process* one) { return std::pair(world_size(one), one->span.begin); });
+  std::ranges::stable_sort(in_order, {},
+                           [&](const Process* one) { return std::pair(world_size(one), one->span.begin); });
 
   std::vector<Processes> launches;
   std::map<std::pair<Seat, TraceRank>, Nanos> taken_until;
@@ -65,7 +71,8 @@ std::vector<Processes> launches_of(std::vector<Process>& processes) {
   for (Process* process : in_order) {
     const auto taken = taken_until.find({process->seat, process->rank});
     if (launches.empty() || world_size(process) != world_size(launches.back().front()) ||
-        process->span.begin > end + kClockSlack || (taken != taken_until.end() && taken->second <= process->span.begin)) {
+        process->span.begin > end + kClockSlack ||
+        (taken != taken_until.end() && taken->second <= process->span.begin)) {
       launches.emplace_back();
       taken_until.clear();
       end = process->span.end;
@@ -79,9 +86,18 @@ std::vector<Processes> launches_of(std::vector<Process>& processes) {
   return launches;
 }
 
+// Those in its folder's name, as in "replica3/", and then those in its file's.
+std::vector<int64_t> numbers_of(const Process& process) {
+  const std::filesystem::path file = process.captures.front()->file->path();
+  std::vector<int64_t> numbers;
+  if (is_part_of_job(file.parent_path())) numbers = numbers_in(file.parent_path());
+  append(numbers, numbers_in(file));
+  return numbers;
+}
+
 // By a number in the names that tells apart the processes of each rank, like the 3 of "dp3_tp1_rank1".
 bool number_by_names(const Processes& launch, int64_t replicas) {
-  const auto numbers = project(launch, [](const Process* one) { return numbers_in(one->captures.front()->file->path()); });
+  const auto numbers = project(launch, [](const Process* one) { return numbers_of(*one); });
   const size_t places = std::ranges::min(project(numbers, &std::vector<int64_t>::size));
   for (size_t place = 0; place < places; ++place) {
     std::set<std::pair<int64_t, TraceRank>> claims;
@@ -100,7 +116,8 @@ bool number_by_names(const Processes& launch, int64_t replicas) {
   return false;
 }
 
-// The k-th process of a rank is of replica k. Where some left no trace, a replica ends when the ranks start over.
+// The k-th process of a rank is of replica k. Where some left no trace, a replica ends when the ranks start
+// over.
 void number_by_seats(const Processes& launch, bool is_complete) {
   std::map<TraceRank, int64_t> seen;
   const Process* previous = nullptr;
@@ -130,7 +147,8 @@ void number_launch(const Processes& launch) {
 
   const int64_t most = std::ranges::max(counts);
   if (!number_by_names(launch, most)) number_by_seats(launch, std::ranges::min(counts) == most);
-  const int32_t size = std::max(launch.front()->captures.front()->header().world_size, claims.rbegin()->first.value + 1);
+  const int32_t size =
+      std::max(launch.front()->captures.front()->header().world_size, claims.rbegin()->first.value + 1);
   if ((std::ranges::max(launch, {}, &Process::replica)->replica + 1) * size > kMaxRanks) return;
   for (const Process* process : launch) {
     for (Capture* capture : process->captures) {
@@ -152,7 +170,8 @@ void place_in_run(Trace& trace, TraceRank rank, const Roster& roster) {
   const int32_t first = roster.world_of(rank)[0].value;
   for (Group& group : trace.groups) {
     if (group.members.empty()) group.name += fmt::format(" of replica {}", roster.replica_of(rank));
-    group.members = RankSet(project(group.members.to_vector(), [first](TraceRank member) { return TraceRank(first + member.value); }));
+    group.members = RankSet(project(group.members.to_vector(),
+                                    [first](TraceRank member) { return TraceRank(first + member.value); }));
   }
 }
 

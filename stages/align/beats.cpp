@@ -65,6 +65,7 @@ std::vector<Channel> channels_of(std::span<const Call> calls, const Timeline& ti
     Channel& channel = by_id.try_emplace(empty->id, *empty).first->second;
     const int32_t number = has_steps ? call.step.number : static_cast<int32_t>(channel.calls);
     ++channel.calls;
+    channel.on_host = call.backend == Backend::kHost;
     if (!channel.beats.empty() && channel.beats.back().number == number) channel.beats.pop_back();
     if (!call.timed || channel.beats.size() >= most_beats) continue;
     channel.beats.push_back({call.span.end, call.peer == kNoRank ? call.sequence : -1, number});

@@ -26,10 +26,11 @@ struct Beat {
 struct Channel {
   uint64_t id = 0;
   bool is_named = false;  // whoever has a channel of this id shares it
+  bool on_host = false;
   int64_t calls = 0;
   std::vector<Beat> beats;  // the last call of each step; without steps, the first calls
 
-  void serialize(auto& archive) { archive(id, is_named, calls, beats); }
+  void serialize(auto& archive) { archive(id, is_named, on_host, calls, beats); }
 };
 
 // Of one capture of a rank. Its size is bounded.

@@ -132,7 +132,7 @@ std::optional<Shift> find_step_shift(const Channel& reference, const Channel& ot
   const auto& [best, shift] = fits.front();
   // Each gap that fits this much better than at the next best shift is one more coincidence.
   const double luck = std::pow(how_much_better(best.misfit_ns, fits[1].first.misfit_ns), best.gaps_within);
-  const bool is_loose = best.misfit_ns > 2 * as_double(kTimestampJitter);
+  const bool is_loose = other.on_host || best.misfit_ns > 2 * as_double(kTimestampJitter);
   const double odds =
       luck * odds_from_clocks(best, typical_gap_ns(other)) / (is_loose ? kDoubtOfLooseFit : 1);
   const double odds_of_none = kOddsOfSameNumbers * odds_from_clocks(numbered, typical_gap_ns(other));

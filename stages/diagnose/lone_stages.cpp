@@ -60,6 +60,7 @@ void LoneStages::hold_against_others(Peers stage) const {
   const int32_t number = stage.front()->rank->row.stage;
   const double least_ns = kLeastStall * as_double(survey_.typical_step);
   for (Comparison* peer : stage) {
+    peer->in_lone_stage = true;
     if (stage.size() == 1) {
       peer->steps = project(peer->rank->steps, [](const StepRow& own) {
         return StepComparison{&own,

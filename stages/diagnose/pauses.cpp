@@ -69,7 +69,8 @@ void estimate_chance_pauses(Peers peers) {
 
   for (Comparison* peer : peers) {
     const std::vector<StepComparison> pauses = peer->pauses();
-    if (pauses.empty() || peer->held_against_stages) continue;
+    // All ranks of a lone stage may pause for one reason, so they do not show what chance does.
+    if (pauses.empty() || (peer->in_lone_stage && singles.empty()) || peer->held_against_stages) continue;
     const double comparable_ns = median(project(pauses, &StepComparison::excess_ns)) / 2;
     const auto spared =
         static_cast<double>(std::ranges::lower_bound(longest, comparable_ns) - longest.begin());

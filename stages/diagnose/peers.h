@@ -68,8 +68,9 @@ struct Comparison {
   double peer_work_ns = 0;            // the same
   KernelSpeed speed;
   Norm norm;
-  size_t others = 0;                 // the traced ranks that it could keep waiting
-  bool held_against_stages = false;  // see lone_stages.h
+  size_t others = 0;           // the traced ranks that it could keep waiting
+  bool in_lone_stage = false;  // see lone_stages.h
+  bool held_against_stages = false;
 
   [[nodiscard]] std::vector<StepComparison> pauses() const;
   // A hidden pause costs nothing, but shows that one which did was no accident.

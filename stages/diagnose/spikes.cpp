@@ -6,6 +6,7 @@
 #include <map>
 
 #include "core/algorithms.h"
+#include "stages/diagnose/peers.h"
 #include "stages/diagnose/wording.h"
 
 namespace lockstep::diagnose {
@@ -41,6 +42,13 @@ bool is_heavy_step(StepId id, const Group& group, const Survey& survey) {
              2 * median(project(steps, [](const StepRow& row) { return as_double(row.compute); }));
 }
 
+// Then the group has turned slow, which is another finding.
+bool has_become_usual(const Transfer& transfer, const TransferTally& tally) {
+  return tally.steps.size() >= kStepsToJudge &&
+         std::all_of(tally.steps.rbegin(), std::next(tally.steps.rbegin(), kStepsToJudge),
+                     [&](const auto& step) { return 2 * step.second.typical > transfer.duration; });
+}
+
 std::vector<Spike> spikes_in(const TransferKind& kind, const TransferTally& tally, const Group& group,
                              const Survey& survey) {
   std::vector<Spike> spikes;
@@ -55,7 +63,9 @@ std::vector<Spike> spikes_in(const TransferKind& kind, const TransferTally& tall
       return as_double(transfer.duration) > least.ratio * as_double(expected) &&
              stall >= least.steps * group.size * as_double(survey.typical_step);
     });
-    if (!stalled || (transfer.size == kUnknownSize && is_heavy_step(transfer.step, group, survey))) continue;
+    if (!stalled || has_become_usual(transfer, tally) ||
+        (transfer.size == kUnknownSize && is_heavy_step(transfer.step, group, survey)))
+      continue;
     spikes.push_back(
         {kind.op, transfer, expected, round_nanos(stall) + transfer.knock_on, tally.durations.count()});
   }

@@ -1,5 +1,6 @@
 """Verdicts on simulated serving: no step marks, CUDA graphs, a custom all-reduce, and a rank 0 in each replica."""
 
+import re
 import shutil
 
 import pytest
@@ -36,6 +37,15 @@ def test_replicas_whose_names_say_nothing_go_by_host_and_device(tmp_path, missin
     for number, path in enumerate(sorted(job.glob("*.gz"), reverse=True)):
         path.rename(job / f"worker_{7919 * (number + 3)}.pt.trace.json.gz")
     assert culprits(process(job, out=tmp_path / "out").only_run) == [("slow_rank", "compute", [9])]
+
+
+def test_replicas_in_folders_of_their_own(tmp_path):
+    job = simulate(tmp_path / "job", f"{FLEET} --fault compute:4-7:20%")
+    for path in list(job.glob("*.gz")):
+        replica, rank = re.match(r"dp(\d+)_.*_rank(\d+)", path.name).groups()
+        (job / f"replica{replica}").mkdir(exist_ok=True)
+        path.rename(job / f"replica{replica}/rank{rank}.json.gz")
+    assert culprits(process(job, out=tmp_path / "out").only_run) == [("slow_rank", "compute", [4, 5, 6, 7])]
 
 
 def test_replicas_of_one_device_each(tmp_path):

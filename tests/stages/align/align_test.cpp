@@ -146,6 +146,7 @@ TEST(Align, KeepsStepNumbersThatOnlyNoiseSpeaksAgainst) {
         const int begin = i * 60'000;
         script.step(i, begin, begin + 60'000)
             .call(Op::kAllReduce, "0-5", begin + 40'000, begin + 50'000 + static_cast<int>(random() % 4000));
+        script.last_call().backend = Backend::kHost;
       }
       timelines.push_back(script.build(random() % 3000 * 1ms));
     }
