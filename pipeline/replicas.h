@@ -5,8 +5,8 @@
 #include "core/roster.h"
 #include "pipeline/captures.h"
 
-// Serving replicas are jobs of their own that each count their ranks from 0. Together they are one run, in which
-// a rank is its replica's number times the size of a replica, plus the rank that it calls itself.
+// Serving replicas are jobs of their own that each count their ranks from 0. Together they are one run, in
+// which a rank is its replica's number times the size of a replica, plus the rank that it calls itself.
 namespace lockstep::pipeline {
 
 // Renumbers the captures that are of replicas: most of their ranks are claimed by several processes that ran

@@ -118,6 +118,7 @@ std::optional<Shift> find_step_shift(const Channel& reference, const Channel& ot
 
   // Whichever rank began later, its first step is one of the other's.
   std::vector<int32_t> shifts;
+  shifts.reserve(reference.beats.size() + other.beats.size());
   for (const Beat& beat : reference.beats) shifts.push_back(beat.number - other.beats.front().number);
   for (const Beat& beat : other.beats) shifts.push_back(reference.beats.front().number - beat.number);
   sort_unique(shifts);

@@ -8,6 +8,8 @@
 namespace lockstep::diagnose {
 namespace {
 
+constexpr double kChancePausers = 0.02;  // false alarms in a role, if pauses strike at random
+constexpr size_t kLeastPauses = 2;
 constexpr double kPauseSigmas = 8;  // real noise has long tails
 // Of a step. A host's own timing is far less steady than a device's.
 constexpr double kLeastPauseOnDevice = 0.08;
@@ -91,6 +93,31 @@ void find_pauses(Peers peers, Nanos typical_step) {
            static_cast<double>(std::max<size_t>(1, peer->steps.size()));
   }));
   for (size_t i = 0; i < peers.size(); ++i) peers[i]->norm.pause_rate = rates[i];
+}
+
+// The Poisson tail is at most `chance`.
+bool pauses_repeatedly(const Comparison& rank) {
+  const size_t pauses = rank.count_pauses();
+  const auto count = static_cast<double>(pauses);
+  const double chance = std::exp((count * std::log(rank.norm.chance_pauses)) - std::lgamma(count + 1));
+  return pauses >= kLeastPauses && rank.norm.chance_pauses < count &&
+         static_cast<double>(rank.norm.ranks) * chance < kChancePausers;
+}
+
+double share_paused(const Comparison& rank) {
+  double paused_ns = 0;
+  Nanos all{};
+  for (const StepComparison& step : rank.steps) {
+    if (step.is_pause) paused_ns += step.unscaled_excess_ns();
+    all += step.own->duration;
+  }
+  return paused_ns / as_double(std::max(1ns, all));
+}
+
+bool is_run_of_bad_luck(const Comparison& rank, std::span<const StepComparison> stretch) {
+  const auto places = static_cast<double>(rank.norm.ranks * rank.steps.size());
+  return std::ranges::all_of(stretch, &StepComparison::is_pause) &&
+         places * std::pow(rank.norm.pause_rate, stretch.size()) >= kChancePausers;
 }
 
 }  // namespace lockstep::diagnose

@@ -6,6 +6,8 @@
 #include <set>
 
 #include "core/algorithms.h"
+#include "stages/diagnose/cost.h"
+#include "stages/diagnose/pauses.h"
 #include "stages/diagnose/wording.h"
 
 namespace lockstep::diagnose {
@@ -20,8 +22,6 @@ constexpr double kStepsOfASinglePause = 3;  // that is reported without another
 constexpr double kLeastPersistence = 0.8;   // the share of steps in which the rank is behind
 constexpr double kLeastCost = 0.02;         // of one rank's traced time
 constexpr double kFalseAlarms = 0.002;      // a role, if the noise were normal
-constexpr double kChancePausers = 0.02;     // the same, if pauses strike at random
-constexpr size_t kLeastPauses = 2;
 constexpr size_t kStepsBeforeOnset = 2;
 constexpr double kLeastShared = 0.15;  // of its kernels' time
 constexpr double kLeastClearlySlower = 0.7;
@@ -100,26 +100,6 @@ bool has_slow_kernels(const Comparison& rank) {
              std::max(least_slowdown(rank.norm.slowdown_spread > 0 ? rank.norm.devices : 0), chance);
 }
 
-// Whether it has more pauses than chance would give any rank of its role. The Poisson tail is at most this.
-bool pauses_repeatedly(const Comparison& rank) {
-  const size_t pauses = rank.count_pauses();
-  const auto count = static_cast<double>(pauses);
-  const double chance = std::exp((count * std::log(rank.norm.chance_pauses)) - std::lgamma(count + 1));
-  return pauses >= kLeastPauses && rank.norm.chance_pauses < count &&
-         static_cast<double>(rank.norm.ranks) * chance < kChancePausers;
-}
-
-// A host's scheduler delays any short step now and then.
-bool pauses_add_up(const Comparison& rank) {
-  double paused_ns = 0;
-  Nanos all{};
-  for (const StepComparison& step : rank.steps) {
-    if (step.is_pause) paused_ns += step.unscaled_excess_ns();
-    all += step.own->duration;
-  }
-  return paused_ns >= kLeastCost * as_double(all);
-}
-
 // The part of the work with the largest excess.
 Ailment ailment_in(Steps steps) {
   const double compute = typical(steps, &StepComparison::compute_excess_ns);
@@ -156,13 +136,6 @@ Symptom sporadic(const Comparison& rank, std::vector<StepComparison> pauses) {
   return {&rank, ailment, std::move(pauses), began_later, confidence};
 }
 
-// Whether so many pauses in a row are no surprise, given how often the others pause.
-bool is_run_of_bad_luck(const Comparison& rank, Steps stretch) {
-  const auto places = static_cast<double>(rank.norm.ranks * rank.steps.size());
-  return std::ranges::all_of(stretch, &StepComparison::is_pause) &&
-         places * std::pow(rank.norm.pause_rate, stretch.size()) >= kChancePausers;
-}
-
 // Nothing persists, but it is too costly to pass over. The profiler itself disturbs the first and last steps.
 std::optional<Symptom> single_pause(const Comparison& rank, const Survey& survey) {
   const std::vector<StepComparison> pauses = rank.pauses();
@@ -184,7 +157,8 @@ std::optional<Symptom> symptom_in_steps(const Comparison& rank) {
   const bool always = is_behind_throughout(rank.steps, rank.norm, 1);
   const bool unbroken =
       stretch.size() >= kStepsToJudge && std::ranges::all_of(stretch, &StepComparison::is_pause);
-  if (pauses_repeatedly(rank) && pauses_add_up(rank) && !(unbroken && stretch.size() == pauses.size())) {
+  if (pauses_repeatedly(rank) && share_paused(rank) >= kLeastCost &&
+      (!unbroken || stretch.size() != pauses.size())) {
     // A lasting fault near the threshold of a pause crosses it only now and then, but stays close.
     std::vector<StepComparison> between(
         std::ranges::find(rank.steps, pauses.front().own, &StepComparison::own), rank.steps.end());
@@ -208,26 +182,6 @@ std::optional<Symptom> symptom_in_steps(const Comparison& rank) {
                           is_behind_throughout(stretch, rank.norm, rank.steps.size());
   if (for_a_time && (!always || begins_later(rank.steps, stretch))) return lasting(rank, stretch);
   return always ? std::optional(lasting(rank, rank.steps)) : std::nullopt;
-}
-
-// The waiting that was traced back to it, but no more than if all others had waited for all of its delays.
-// Where waits cannot be traced, it has at least lost its own time.
-Nanos cost_of(const Symptom& symptom) {
-  const Comparison& rank = *symptom.comparison;
-  double own_ns = 0;
-  for (const StepComparison& step : symptom.affected) own_ns += step.unscaled_excess_ns();
-  if (symptom.affected.empty())
-    own_ns = as_double(rank.rank->kernel_time()) * rank.speed.slowdown / (1 + rank.speed.slowdown);
-
-  Nanos traced = rank.rank->row.blame;
-  auto waiters = static_cast<double>(rank.others);
-  if (rank.held_against_stages) {
-    traced += rank.rank->bubble;
-    waiters = ((waiters + 1) / static_cast<double>(rank.norm.ranks)) - 1;
-  }
-  traced = std::min(traced, round_nanos(own_ns * waiters));
-  const bool all_wait = rank.rank->traceable && rank.norm.devices == rank.norm.ranks && rank.norm.ranks > 1;
-  return all_wait ? traced : std::max(traced, round_nanos(own_ns));
 }
 
 // Among many small replicas, some ordinary rank is paired with a fast one.

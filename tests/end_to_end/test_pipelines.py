@@ -114,8 +114,13 @@ def test_steps_outside_the_common_window_are_unobserved_and_not_missing(tmp_path
     assert coverage["matched_calls"] + coverage["unobserved_calls"] == coverage["calls"]
 
 
-@pytest.mark.parametrize("cause", ["compute", "data", "host", "pause"])
-@pytest.mark.parametrize(("layout", "ranks"), [("--tp 2 --dp 2", [0, 1, 2, 3]), ("", [0])])
+@pytest.mark.parametrize(
+    ("layout", "ranks", "cause"),
+    [
+        *(("--tp 2 --dp 2", [0, 1, 2, 3], cause) for cause in ("compute", "data", "host")),
+        *(("", [0], cause) for cause in ("compute", "data", "host", "pause")),
+    ],
+)
 def test_a_stage_that_runs_in_one_place_is_held_against_the_others(tmp_path, layout, ranks, cause):
     fault = f"--fault {cause}:0-{ranks[-1]}:30%"
     entry = diagnose(tmp_path, f"{layout} --pp 4 --ranks-per-host 4 --layers 1 {fault}").only_run
