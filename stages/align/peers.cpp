@@ -37,17 +37,19 @@ std::vector<RankSet> carriers_of(const Timeline& timeline, const Roster& roster,
   return carriers;
 }
 
-// Bit i is set if carrier i is too small, or would have the rank write to itself.
-uint64_t rule_out(std::span<const RankSet> carriers, const Timeline& timeline) {
+// Bit i is set if carrier i is too small, would have the rank write to itself, or puts it well beyond the
+// `used` positions, where nobody would answer it.
+uint64_t rule_out(std::span<const RankSet> carriers, const Timeline& timeline, int32_t used) {
   std::set<TraceRank> positions;
   for (const Call& call : timeline.calls) {
     if (lacks_group(call)) positions.insert(call.peer);
   }
   uint64_t bits = 0;
   for (size_t i = 0; i < carriers.size(); ++i) {
+    const bool is_beyond = used < carriers[i].size() && carriers[i][used] < timeline.rank;
     for (const TraceRank position : positions) {
       const TraceRank peer = member_at(carriers[i], position);
-      if (peer == kNoRank || peer == timeline.rank) bits |= uint64_t{1} << i;
+      if (is_beyond || peer == kNoRank || peer == timeline.rank) bits |= uint64_t{1} << i;
     }
   }
   return bits;
@@ -76,7 +78,7 @@ void resolve_without_groups(Exchange& exchange, const Roster& roster, std::span<
 
   uint64_t ruled_out = 0;
   for (const Timeline& timeline : timelines)
-    ruled_out |= rule_out(carriers_of(timeline, roster, positions), timeline);
+    ruled_out |= rule_out(carriers_of(timeline, roster, positions), timeline, positions);
   for (const uint64_t theirs : gather_everywhere(exchange, std::vector{ruled_out})) ruled_out |= theirs;
 
   for (Timeline& timeline : timelines) {

@@ -68,7 +68,8 @@ void compare_steps(Peers peers) {
       rows[i].first->steps.back().extra_silence_ns = silences[i] - usual_silences[i];
     }
 
-    for (const auto measure : {&Load::blocks, &Load::multiplications, &Load::message_bytes}) {
+    for (const auto measure :
+         {&Load::blocks, &Load::typical_blocks, &Load::multiplications, &Load::message_bytes}) {
       const std::vector<double> loads =
           project(rows, [&](const Row& row) { return row.first->rank->facts_of(*row.second).load.*measure; });
       const std::vector<double> usual_loads = yardsticks(loads, on_main_host);

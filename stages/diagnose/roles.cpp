@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 
 #include "core/algorithms.h"
 
@@ -48,6 +49,19 @@ void stage_by_groups(std::span<RankProfile> ranks, const Roster& roster) {
     if (std::ranges::any_of(members, [&](size_t i) { return ranks[i].program.message_order != order; }))
       continue;
     for (const size_t member : members) stages.join(members.front(), member);
+  }
+
+  // No group may have been found within a stage, although several ranks open a pipeline alike.
+  const uint64_t opening = ranks.front().program.message_order;
+  const auto is_alone_in_first_stage = [&](size_t i) {
+    return ranks[i].program.message_order == opening && stages.find(i) == i;
+  };
+  if (roster.replica_size == 0 && ranks.front().program.partners.empty() &&
+      ranks.front().program.calls_per_step > 0 &&
+      std::ranges::count_if(std::views::iota(size_t{0}, ranks.size()), is_alone_in_first_stage) > 1) {
+    std::map<uint64_t, size_t> first_alike;
+    for (size_t i = 0; i < ranks.size(); ++i)
+      stages.join(i, first_alike.try_emplace(ranks[i].program.message_order, i).first->second);
   }
 
   std::map<int32_t, int32_t> stages_in_replica;

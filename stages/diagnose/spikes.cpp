@@ -13,13 +13,14 @@ namespace lockstep::diagnose {
 namespace {
 
 constexpr int64_t kLeastCalls = 3;
+constexpr double kWidestSizeRatio = 2;
 // Healthy transfers have long tails, so the ratio alone proves little: the stall must also be a large part
 // of a step. The larger the one, the less it takes of the other.
 struct Threshold {
   double ratio;
   double steps;
 };
-constexpr std::array kThresholds{Threshold{2, 1}, Threshold{4, 0.5}, Threshold{12, 0.25}};
+constexpr std::array kThresholds{Threshold{2, 1}, Threshold{3, 0.5}, Threshold{12, 0.25}};
 // Among calls of all sizes, the third longest is taken for a large one in good health.
 constexpr size_t kMostStallsIfMixed = 2;
 constexpr int64_t kLeastCallsIfMixed = 32;
@@ -49,25 +50,55 @@ bool has_become_usual(const Transfer& transfer, const TransferTally& tally) {
                      [&](const auto& step) { return 2 * step.second.typical > transfer.duration; });
 }
 
-std::vector<Spike> spikes_in(const TransferKind& kind, const TransferTally& tally, const Group& group,
-                             const Survey& survey) {
+using Tallied = TransferTallies::value_type;
+
+struct Usual {
+  Nanos duration;
+  int64_t calls;
+};
+
+// A size that is seldom sent, as in an uneven all-to-all, takes at most what a common one does, scaled up to
+// it.
+std::optional<Usual> usual_for(const Tallied& entry, std::span<const Tallied* const> of_group) {
+  const auto& [kind, tally] = entry;
+  const int64_t calls = tally.durations.count();
+  if (kind.size_class == TransferKind::kMixed) {
+    if (calls < kLeastCallsIfMixed) return std::nullopt;
+    return Usual{tally.longest[kMostStallsIfMixed].duration, calls};
+  }
+  if (calls >= kLeastCalls) return Usual{tally.durations.quantile(0.5), calls};
+
+  std::optional<Usual> best;
+  for (const Tallied* other : of_group) {
+    const TransferTally& common = other->second;
+    if (other->first.op != kind.op || common.durations.count() < kLeastCalls || common.size.value <= 0)
+      continue;
+    const double scale = static_cast<double>(tally.size.value) / static_cast<double>(common.size.value);
+    if (scale < 1 / kWidestSizeRatio || scale > kWidestSizeRatio ||
+        (best && best->calls >= common.durations.count()))
+      continue;
+    best = {round_nanos(std::max(1.0, scale) * as_double(common.durations.quantile(0.5))),
+            common.durations.count()};
+  }
+  return best;
+}
+
+std::vector<Spike> spikes_in(const Tallied& entry, Usual usual, const Group& group, const Survey& survey) {
+  const auto& [kind, tally] = entry;
+  const Nanos expected = usual.duration;
   std::vector<Spike> spikes;
-  const bool mixed = kind.size_class == TransferKind::kMixed;
-  if (tally.durations.count() < (mixed ? kLeastCallsIfMixed : kLeastCalls)) return spikes;
-  const Nanos expected = mixed ? tally.longest[kMostStallsIfMixed].duration : tally.durations.quantile(0.5);
   for (const Transfer& transfer : tally.longest) {
     // A job's very first collectives also set up their connections.
     if ((transfer.step.number == 0 && survey.steps_are_marked) || transfer.duration <= expected) continue;
-    const double stall = (1 - ratio(expected, transfer.duration)) * as_double(transfer.exposed);
+    const double stall = as_double(std::min(transfer.exposed, kind.members * (transfer.duration - expected)));
     const bool stalled = std::ranges::any_of(kThresholds, [&](Threshold least) {
       return as_double(transfer.duration) > least.ratio * as_double(expected) &&
-             stall >= least.steps * group.size * as_double(survey.typical_step);
+             stall >= least.steps * kind.members * as_double(survey.typical_step);
     });
     if (!stalled || has_become_usual(transfer, tally) ||
         (transfer.size == kUnknownSize && is_heavy_step(transfer.step, group, survey)))
       continue;
-    spikes.push_back(
-        {kind.op, transfer, expected, round_nanos(stall) + transfer.knock_on, tally.durations.count()});
+    spikes.push_back({kind.op, transfer, expected, round_nanos(stall) + transfer.knock_on, usual.calls});
   }
   return spikes;
 }
@@ -125,8 +156,11 @@ std::vector<Finding> find_spikes(const Survey& survey, std::span<const GroupRow>
   std::map<Nanos, Finding> doubtful;
   for (const GroupRow& row : groups) {
     std::vector<Spike> spikes;
-    for (const auto* entry : tallies_of(row, survey.blame.transfers, roster))
-      append(spikes, spikes_in(entry->first, entry->second, row.group, survey));
+    const std::vector<const Tallied*> tallies = tallies_of(row, survey.blame.transfers, roster);
+    for (const Tallied* entry : tallies) {
+      if (const std::optional<Usual> usual = usual_for(*entry, tallies))
+        append(spikes, spikes_in(*entry, *usual, row.group, survey));
+    }
     if (spikes.empty()) continue;
     Finding finding = report(spikes, row.group, survey, roster);
     if (untraced_in(row.group, roster).empty()) {

@@ -16,6 +16,19 @@ constexpr size_t kCostliestKept = 48;
 constexpr size_t kKindsKept = 72;
 constexpr int64_t kLeastPayload = 1024;  // smaller calls carry flags and norms
 
+struct Amounts {
+  double sum = 0;
+  double sum_of_logs = 0;
+  double count = 0;
+
+  void add(double amount) {
+    sum += amount;
+    sum_of_logs += std::log(amount);
+    ++count;
+  }
+  [[nodiscard]] double geometric_mean() const { return count == 0 ? 0 : std::exp(sum_of_logs / count); }
+};
+
 bool computes(const Name& name) {
   return name.kind == EventKind::kKernel && name.role != Role::kCommunication;
 }
@@ -25,29 +38,24 @@ bool computes(const Name& name) {
 void measure_load(const Trace& trace, const Launches& launches, std::span<const Call> calls,
                   std::span<Step> steps) {
   if (steps.empty()) return;
-  const auto add = [steps](Nanos issued, double Load::* measure, int64_t amount) {
-    if (const Step* step = step_at(steps, issued))
-      steps[step - steps.data()].load.*measure += static_cast<double>(amount);
+  const auto by_step = [&] { return std::vector<Amounts>(steps.size()); };
+  const auto add = [steps](std::vector<Amounts>& amounts, Nanos issued, int64_t amount) {
+    const Step* step = amount > 0 ? step_at(steps, issued) : nullptr;
+    if (step != nullptr) amounts[step - steps.data()].add(static_cast<double>(amount));
   };
+  std::vector<Amounts> grids = by_step();
+  std::vector<Amounts> products = by_step();
+  std::vector<Amounts> messages = by_step();
   for (const Event& event : trace.events[Table::kDevice]) {
-    if (trace.work(event) > 0) add(launches.issue_time(event), &Load::blocks, trace.work(event));
+    if (trace.work(event) > 0) add(grids, launches.issue_time(event), trace.work(event));
   }
-  for (const Event& mark : trace.events[Table::kMarks]) {
-    if (trace.work(mark) > 0) add(mark.start, &Load::multiplications, trace.work(mark));
-  }
-
-  std::vector<std::pair<double, double>> logs_and_counts(steps.size());
+  for (const Event& mark : trace.events[Table::kMarks]) add(products, mark.start, trace.work(mark));
   for (const Call& call : calls) {
-    const Step* step = step_at(steps, call.issued);
-    if (step == nullptr || call.size.value < kLeastPayload || call.op == Op::kAllToAll) continue;
-    auto& [logs, count] = logs_and_counts[step - steps.data()];
-    logs += std::log(static_cast<double>(call.size.value));
-    ++count;
+    if (call.size.value >= kLeastPayload && call.op != Op::kAllToAll)
+      add(messages, call.issued, call.size.value);
   }
-  for (size_t i = 0; i < steps.size(); ++i) {
-    const auto [logs, count] = logs_and_counts[i];
-    if (count > 0) steps[i].load.message_bytes = std::exp(logs / count);
-  }
+  for (size_t i = 0; i < steps.size(); ++i)
+    steps[i].load = {grids[i].sum, grids[i].geometric_mean(), products[i].sum, messages[i].geometric_mean()};
 }
 
 std::vector<KernelKind> costliest_kernels(std::span<const Trace> captures) {

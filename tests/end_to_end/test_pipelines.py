@@ -169,3 +169,14 @@ def test_a_wait_that_overlap_hides_costs_what_it_adds_to_the_step(tmp_path):
     added = runs["slow"]["metrics"]["avg_step_time"]["value"] - runs["healthy"]["metrics"]["avg_step_time"]["value"]
     assert culprits(runs["slow"]) == [("slow_rank", "compute", [5])]
     assert runs["slow"]["findings"][0]["lost_seconds"] == pytest.approx(7 * 8 * added, rel=0.15)
+
+
+@pytest.mark.parametrize("layout", ["--pp-before-dp", "--missing 1"])
+def test_positions_in_old_traces_are_not_taken_for_ranks(tmp_path, layout):
+    ranks = diagnose(tmp_path, f"--pp 4 --dp 3 --layers 1 --format 2023 {layout}").table("ranks")
+    assert all(row["stage"] == (row["rank"] % 4 if "before" in layout else row["rank"] // 3) for row in ranks)
+
+
+def test_a_larger_batch_shows_although_the_largest_grids_follow_the_weights(tmp_path):
+    options = "--dp 8 --microbatches 1 --tokens 4096 --overlap --fault imbalance:replica=3:20%"
+    assert culprits(diagnose(tmp_path, options).only_run) == [("imbalance", "data", [3])]
