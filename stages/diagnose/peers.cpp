@@ -68,14 +68,17 @@ void compare_steps(Peers peers) {
       rows[i].first->steps.back().extra_silence_ns = silences[i] - usual_silences[i];
     }
 
-    for (const auto measure :
-         {&Load::blocks, &Load::typical_blocks, &Load::multiplications, &Load::message_bytes}) {
+    for (const auto measure : {&Load::blocks, &Load::typical_blocks, &Load::early_blocks,
+                               &Load::multiplications, &Load::message_bytes}) {
       const std::vector<double> loads =
           project(rows, [&](const Row& row) { return row.first->rank->facts_of(*row.second).load.*measure; });
       const std::vector<double> usual_loads = yardsticks(loads, on_main_host);
       for (size_t i = 0; i < rows.size(); ++i) {
-        double& extra = rows[i].first->steps.back().extra_load;
-        if (usual_loads[i] > 0) extra = std::max(extra, (loads[i] / usual_loads[i]) - 1);
+        if (usual_loads[i] <= 0) continue;
+        StepComparison& step = rows[i].first->steps.back();
+        const double extra = (loads[i] / usual_loads[i]) - 1;
+        step.extra_load = std::max(step.extra_load, extra);
+        if (measure == &Load::early_blocks) step.extra_batch = extra;
       }
     }
   }

@@ -26,7 +26,8 @@ struct StepComparison {
   double loading_ns = 0;
   double idle_ns = 0;
   double work_ns = 0;
-  double extra_load = 0;  // its load over theirs, minus one, by the measure that says most
+  double extra_load = 0;   // its load over theirs, minus one, by the measure that says most
+  double extra_batch = 0;  // the same by Load::early_blocks
   double extra_silence_ns = 0;
   bool is_pause = false;  // far too long for noise, and not for a larger load
   bool is_hidden_pause =

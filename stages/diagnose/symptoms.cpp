@@ -204,6 +204,36 @@ std::optional<Symptom> symptom_in_kernels(const Comparison& rank) {
       .comparison = &rank, .ailment = Ailment::kCompute, .confidence = confidence_from(agreeing, steps)};
 }
 
+// Routing to experts makes times noisy, but a batch that is always larger by the same share shows in the
+// grids.
+std::optional<Symptom> symptom_in_batches(const Comparison& rank) {
+  if (rank.steps.size() < kStepsToJudge || typical(rank.steps, &StepComparison::compute_excess_ns) <= 0)
+    return std::nullopt;
+  const double extra = typical(rank.steps, &StepComparison::extra_batch);
+  const auto alike = std::ranges::count_if(rank.steps, [extra](const StepComparison& step) {
+    return std::abs(step.extra_batch - extra) < extra / 10;
+  });
+  if (extra < kLeastExcess ||
+      static_cast<double>(alike) < kLeastPersistence * static_cast<double>(rank.steps.size()))
+    return std::nullopt;
+  Symptom symptom = lasting(rank, rank.steps);
+  symptom.ailment = Ailment::kOverload;
+  return symptom;
+}
+
+// A rank with a large batch routes some of it to others, which are then its victims.
+void drop_overloaded_experts(std::vector<Symptom>& symptoms) {
+  const auto has_larger_batch = [](const Symptom& symptom) {
+    return symptom.ailment == Ailment::kOverload && !symptom.affected.empty() &&
+           typical(symptom.affected, &StepComparison::extra_batch) > kLeastExcess / 2;
+  };
+  if (std::ranges::none_of(symptoms, has_larger_batch)) return;
+  std::erase_if(symptoms, [&](const Symptom& symptom) {
+    return symptom.ailment == Ailment::kOverload && symptom.comparison->rank->program.uses(Op::kAllToAll) &&
+           !has_larger_batch(symptom);
+  });
+}
+
 // The ranks of a host share its faults, and those of a replica its batch. So one that has half as much of
 // the same ailment as a culprit there need not stand out from all ranks by itself.
 void add_companions(std::span<const Comparison> comparisons, std::vector<Symptom>& symptoms) {
@@ -248,12 +278,14 @@ std::vector<Symptom> examine(std::span<const Comparison> comparisons, const Surv
   for (const Comparison& rank : comparisons) {
     std::optional<Symptom> symptom = symptom_in_steps(rank);
     if (!symptom || is_cleared_by_replicas(*symptom)) symptom = symptom_in_kernels(rank);
+    if (!symptom) symptom = symptom_in_batches(rank);
     if (!symptom) symptom = single_pause(rank, survey);
     if (!symptom) continue;
     symptom->cost = cost_of(*symptom);
     symptoms.push_back(std::move(*symptom));
   }
   add_companions(comparisons, symptoms);
+  drop_overloaded_experts(symptoms);
 
   std::map<Circle, Nanos> costs;
   for (const Symptom& symptom : symptoms) costs[circle_of(symptom)] += symptom.cost;

@@ -11,15 +11,17 @@
 // counted from the run's origin.
 namespace lockstep::timeline {
 
-// Four measures of how much a rank was given to do. A trace may have any of them; the others are 0.
+// Measures of how much a rank was given to do. A trace may have any of them; the others are 0.
 struct Load {
-  double blocks = 0;  // of its compute kernels
-  double typical_blocks =
-      0;  // their geometric mean, since the largest grids may follow the weights and not the batch
+  double blocks = 0;           // of its compute kernels
+  double typical_blocks = 0;   // their geometric mean, since the largest may follow the weights
+  double early_blocks = 0;     // the same before the first all-to-all, which routing to experts cannot change
   double multiplications = 0;  // of its matrix products
   double message_bytes = 0;  // the geometric mean of its calls, so that a few gradients do not drown the rest
 
-  void serialize(auto& archive) { archive(blocks, typical_blocks, multiplications, message_bytes); }
+  void serialize(auto& archive) {
+    archive(blocks, typical_blocks, early_blocks, multiplications, message_bytes);
+  }
 };
 
 struct Step {

@@ -44,10 +44,22 @@ void measure_load(const Trace& trace, const Launches& launches, std::span<const 
     if (step != nullptr) amounts[step - steps.data()].add(static_cast<double>(amount));
   };
   std::vector<Amounts> grids = by_step();
+  std::vector<Amounts> own_grids = by_step();
   std::vector<Amounts> products = by_step();
   std::vector<Amounts> messages = by_step();
+  std::vector<Nanos> routed_at(steps.size(), Nanos::max());
+  for (const Call& call : calls) {
+    const Step* step = call.op == Op::kAllToAll ? step_at(steps, call.issued) : nullptr;
+    if (step != nullptr)
+      routed_at[step - steps.data()] = std::min(routed_at[step - steps.data()], call.issued);
+  }
   for (const Event& event : trace.events[Table::kDevice]) {
-    if (trace.work(event) > 0) add(grids, launches.issue_time(event), trace.work(event));
+    const Nanos issued = trace.work(event) > 0 ? launches.issue_time(event) : Nanos::min();
+    const Step* step = step_at(steps, issued);
+    if (step == nullptr) continue;
+    const size_t i = step - steps.data();
+    grids[i].add(static_cast<double>(trace.work(event)));
+    if (issued < routed_at[i]) own_grids[i].add(static_cast<double>(trace.work(event)));
   }
   for (const Event& mark : trace.events[Table::kMarks]) add(products, mark.start, trace.work(mark));
   for (const Call& call : calls) {
@@ -55,7 +67,8 @@ void measure_load(const Trace& trace, const Launches& launches, std::span<const 
       add(messages, call.issued, call.size.value);
   }
   for (size_t i = 0; i < steps.size(); ++i)
-    steps[i].load = {grids[i].sum, grids[i].geometric_mean(), products[i].sum, messages[i].geometric_mean()};
+    steps[i].load = {grids[i].sum, grids[i].geometric_mean(), own_grids[i].geometric_mean(), products[i].sum,
+                     messages[i].geometric_mean()};
 }
 
 std::vector<KernelKind> costliest_kernels(std::span<const Trace> captures) {

@@ -180,3 +180,9 @@ def test_positions_in_old_traces_are_not_taken_for_ranks(tmp_path, layout):
 def test_a_larger_batch_shows_although_the_largest_grids_follow_the_weights(tmp_path):
     options = "--dp 8 --microbatches 1 --tokens 4096 --overlap --fault imbalance:replica=3:20%"
     assert culprits(diagnose(tmp_path, options).only_run) == [("imbalance", "data", [3])]
+
+
+@pytest.mark.parametrize("size", ["15%", "90%"])
+def test_the_experts_that_a_larger_batch_is_routed_to_are_its_victims(tmp_path, size):
+    entry = diagnose(tmp_path, f"--tp 2 --dp 8 --ep 2 --fault imbalance:replica=3:{size}").only_run
+    assert culprits(entry) == [("imbalance", "data", [6, 7])]
