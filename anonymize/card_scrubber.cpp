@@ -1,6 +1,5 @@
 #include "anonymize/card_scrubber.h"
 
-#include "anonymize/scrubber.h"
 #include "core/card_keys.h"
 #include "core/text.h"
 
@@ -34,20 +33,6 @@ bool names_a_person(std::string_view key) {
 bool names_a_secret(std::string_view key) {
   return has_word(key, {"password", "passwd", "secret", "credentials", "apikey"}) ||
          key.ends_with("_token") || key.ends_with("_key") || key == "token";
-}
-
-bool is_communication_setting(std::string_view variable) {
-  return starts_with_any(variable, {"nccl_",         "torch_nccl_",
-                                    "rccl_",         "gloo_",
-                                    "msccl",         "nvshmem_",
-                                    "ccl_",          "ucx_",
-                                    "ucc_",          "fi_",
-                                    "ofi_nccl_",     "ompi_mca_",
-                                    "mpich_",        "sharp_coll_",
-                                    "hccl_",         "i_mpi_",
-                                    "horovod_",      "deepep_",
-                                    "vllm_all2all_", "libtpu_init_args",
-                                    "xla_flags",     "cuda_device_max_connections"});
 }
 
 // The variable, if the field is in an environment: a mapping, or a list of NAME=value.
@@ -112,12 +97,31 @@ std::string without_environment(std::string_view text, Scrubber& scrubber) {
 
 }  // namespace
 
-void scrub_card(Card& card) {
+bool is_communication_setting(std::string_view variable) {
+  return starts_with_any(variable, {"nccl_",         "torch_nccl_",
+                                    "rccl_",         "gloo_",
+                                    "msccl",         "nvshmem_",
+                                    "ccl_",          "ucx_",
+                                    "ucc_",          "fi_",
+                                    "ofi_nccl_",     "ompi_mca_",
+                                    "mpich_",        "sharp_coll_",
+                                    "hccl_",         "i_mpi_",
+                                    "horovod_",      "deepep_",
+                                    "vllm_all2all_", "libtpu_init_args",
+                                    "xla_flags",     "cuda_device_max_connections"});
+}
+
+Scrubber scrubber_for(const Card& card) {
   Scrubber scrubber;
   for (const CardField& field : card.fields) {
     if (std::ranges::any_of(key_parts(field), names_a_person)) scrubber.add_person(field.value);
     scrubber.learn_from(field.value);
   }
+  return scrubber;
+}
+
+void scrub_card(Card& card) {
+  Scrubber scrubber = scrubber_for(card);
   std::erase_if(card.fields, [](const CardField& field) { return !may_be_stored(field); });
   for (CardField& field : card.fields) field.value = without_environment(field.value, scrubber);
   for (CardField& field : card.fields) {

@@ -40,11 +40,7 @@ class InternalPolicy final : public Policy {
     trace.header.host = Scrubber::scrub_paths_and_addresses(trace.header.host);
     trace.header.device = Scrubber::scrub_paths_and_addresses(trace.header.device);
 
-    Scrubber scrubber;
-    for (const PrivateText& clue : std::exchange(trace.private_text, {})) {
-      if (clue.is_user_name) scrubber.add_user(clue.text);
-      scrubber.learn_from(clue.text);
-    }
+    Scrubber scrubber = scrubber_for(std::exchange(trace.private_text, {}));
     for (const std::string* text : free_text) scrubber.learn_from(*text);
     for (std::string* text : free_text) *text = scrubber.scrub(*text);
   }
@@ -68,10 +64,7 @@ class InternalPolicy final : public Policy {
 
 std::unique_ptr<const Policy> make_policy(std::string_view name) {
   if (name == "internal") return std::make_unique<InternalPolicy>();
-  throw UsageError(
-      fmt::format("--anonymize {}: {}. Use --anonymize internal, and keep its output within your site.", name,
-                  name == "public" ? "this version cannot make results that are safe to publish"
-                                   : "there is no such policy"));
+  throw UsageError(fmt::format("--anonymize {}: there is no such policy. Give internal or public.", name));
 }
 
 }  // namespace lockstep::anonymize

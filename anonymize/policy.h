@@ -28,7 +28,7 @@ class Policy {
 
 // "internal" is for results that stay at the site. It keeps hosts and kernel names, and removes user names,
 // e-mail addresses, home paths, and all of the environment but the communication library's settings.
-// Throws UsageError for any other name.
+// Throws UsageError for any other name: `public` needs a key, and is the Redactor's work.
 std::unique_ptr<const Policy> make_policy(std::string_view name);
 
 }  // namespace lockstep::anonymize

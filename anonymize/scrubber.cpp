@@ -194,4 +194,13 @@ std::string Scrubber::scrub(std::string_view text) const {
   return replace(rest, matches);
 }
 
+Scrubber scrubber_for(std::span<const PrivateText> clues) {
+  Scrubber scrubber;
+  for (const PrivateText& clue : clues) {
+    if (clue.is_user_name) scrubber.add_user(clue.text);
+    scrubber.learn_from(clue.text);
+  }
+  return scrubber;
+}
+
 }  // namespace lockstep::anonymize

@@ -1,8 +1,11 @@
 #pragma once
 
 #include <set>
+#include <span>
 #include <string>
 #include <string_view>
+
+#include "core/trace.h"
 
 namespace lockstep::anonymize {
 
@@ -19,12 +22,18 @@ class Scrubber {
   // Notes the user names in any home directories and addresses that `text` mentions.
   void learn_from(std::string_view text);
 
+  // In lower case.
+  [[nodiscard]] const std::set<std::string, std::less<>>& users() const { return users_; }
+
   [[nodiscard]] std::string scrub(std::string_view text) const;
   // For kernel names, in which a word that equals a user's name is a coincidence.
   [[nodiscard]] static std::string scrub_paths_and_addresses(std::string_view text);
 
  private:
-  std::set<std::string, std::less<>> users_;  // in lower case
+  std::set<std::string, std::less<>> users_;
 };
+
+// One that knows the users whom a trace's header names.
+Scrubber scrubber_for(std::span<const PrivateText> clues);
 
 }  // namespace lockstep::anonymize

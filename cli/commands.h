@@ -22,11 +22,15 @@ enum class Exit : int {
 // Prints the error, and returns the status that it calls for.
 Exit report_failure(const std::exception& error);
 
+std::string_view program_version();
+
 struct ProcessOptions {
   std::vector<std::string> paths;
   std::string out;
   int threads = 0;  // 0 for this process's share of the cores
   std::string anonymize = "internal";
+  std::string key_file;
+  std::string policy_file;
   std::string model;
   std::string classifier;
   std::string metrics_dir;
@@ -111,6 +115,35 @@ struct CheckOptions {
   bool json = false;
 };
 Exit run_check(const CheckOptions& options);
+
+struct KeygenOptions {
+  std::string file;
+};
+Exit run_keygen(const KeygenOptions& options);
+
+struct ShareOptions {
+  std::string path;
+  std::vector<std::string> runs;
+  std::string out;
+  std::string key_file;
+  std::string policy_file;
+  std::string classifier;
+  int threads = 0;  // 0 for all cores
+};
+Exit run_anonymize(const ShareOptions& options);
+Exit run_publish(const ShareOptions& options);
+
+struct VerifyOptions {
+  std::string folder;
+};
+Exit run_verify(const VerifyOptions& options);
+
+struct RevealOptions {
+  std::string folder;
+  std::string key_file;
+  std::vector<std::string> pseudonyms;
+};
+Exit run_reveal(const RevealOptions& options);
 
 struct ForgetOptions {
   std::string folder;

@@ -52,6 +52,22 @@ void add_since(CLI::App& command, std::string& since, const std::string& otherwi
       ->type_name("WHEN");
 }
 
+CLI::Option* add_key_file(CLI::App& command, std::string& file) {
+  return command.add_option("--key-file", file, "From `lockstep keygen`")->type_name("FILE");
+}
+
+void add_policy_file(CLI::App& command, std::string& file) {
+  command.add_option("--policy,--policy-file", file, "YAML that keeps or drops more than policy public does")
+      ->type_name("FILE");
+}
+
+void add_classifier(CLI::App& command, std::string& file) {
+  command
+      .add_option("--classifier", file,
+                  "YAML that names more communication kernels, expert kernels and steps")
+      ->type_name("FILE");
+}
+
 // Those of both `process` and `reprocess`.
 void add_job_options(CLI::App& command, ProcessOptions& options) {
   command
@@ -98,12 +114,12 @@ void add_process(CLI::App& app, Action& chosen) {
       ->type_name("DIR");
   command
       .add_option("--anonymize", options.anonymize,
-                  "internal (the default) keeps hosts and kernel names, and no people")
+                  "internal (the default) keeps hosts and kernel names, and no people;\npublic is for "
+                  "strangers, and needs --key-file")
       ->type_name("POLICY");
-  command
-      .add_option("--classifier", options.classifier,
-                  "YAML that names more communication kernels, expert kernels and steps")
-      ->type_name("FILE");
+  add_key_file(command, options.key_file);
+  add_policy_file(command, options.policy_file);
+  add_classifier(command, options.classifier);
   add_job_options(command, options);
 }
 
@@ -224,6 +240,63 @@ void add_check(CLI::App& app, Action& chosen) {
   command.add_option("RUN", options.path, "A run's folder, or an output folder")->required()->type_name("");
   add_run_choice(command, options.run);
   command.add_flag("--json", options.json, "Print JSON");
+}
+
+void add_keygen(CLI::App& app, Action& chosen) {
+  const auto [command, options] = add_command(app, chosen, run_keygen, "keygen", "Make a key for pseudonyms",
+                                              "lockstep keygen ~/.config/lockstep/key");
+  command.add_option("FILE", options.file, "A new file, which only you can read")->required()->type_name("");
+}
+
+// Those of both `anonymize` and `publish`.
+void add_share_options(CLI::App& command, ShareOptions& options, const std::string& out) {
+  command.add_option("--out", options.out, out)->required()->type_name("DIR");
+  add_key_file(command, options.key_file)->required();
+  add_policy_file(command, options.policy_file);
+  command.add_option("--run", options.runs, "Only this run; may be given again")
+      ->allow_extra_args(false)
+      ->type_name("NAME");
+  command.add_option("--threads", options.threads, "Threads (default: all cores)")
+      ->check(CLI::Range(1, kMaxThreads).description(""))
+      ->type_name("N");
+}
+
+void add_anonymize(CLI::App& app, Action& chosen) {
+  const auto [command, options] = add_command(
+      app, chosen, run_anonymize, "anonymize", "Write a run that strangers can be given, and can check",
+      "lockstep anonymize examples/traces/slow-rank-3 --out shared --key-file key");
+  command.add_option("RUN", options.path, "A run's folder, a tree of runs, or an output folder")
+      ->required()
+      ->type_name("");
+  add_share_options(command, options, "A new or empty folder");
+  add_classifier(command, options.classifier);
+}
+
+void add_publish(CLI::App& app, Action& chosen) {
+  const auto [command, options] =
+      add_command(app, chosen, run_publish, "publish", "Make a public output folder from an internal one",
+                  "lockstep publish results --out public --key-file key --run llama-8b");
+  command.add_option("DIR", options.path, "The internal output folder")->required()->type_name("");
+  add_share_options(command, options, "The public one; runs already in it are kept");
+}
+
+void add_verify(CLI::App& app, Action& chosen) {
+  const auto [command, options] =
+      add_command(app, chosen, run_verify, "verify", "Recompute what a shared run or an output folder claims",
+                  "lockstep verify shared");
+  command.add_option("DIR", options.folder, "From `anonymize`, `process` or `publish`")
+      ->required()
+      ->type_name("");
+}
+
+void add_reveal(CLI::App& app, Action& chosen) {
+  const auto [command, options] = add_command(app, chosen, run_reveal, "reveal", "Map pseudonyms back",
+                                              "lockstep reveal public --key-file key host-3fa9c1d27b04");
+  command.add_option("DIR", options.folder, "A shared run or a public output folder")
+      ->required()
+      ->type_name("");
+  command.add_option("PSEUDONYM", options.pseudonyms, "Without any, all are listed")->type_name("");
+  add_key_file(command, options.key_file)->required();
 }
 
 void add_forget(CLI::App& app, Action& chosen) {
@@ -354,6 +427,11 @@ Exit run(int argc, char** argv) {
   add_export(app, chosen);
   add_card(app, chosen);
   add_check(app, chosen);
+  add_keygen(app, chosen);
+  add_anonymize(app, chosen);
+  add_publish(app, chosen);
+  add_verify(app, chosen);
+  add_reveal(app, chosen);
   add_forget(app, chosen);
   add_prune(app, chosen);
   add_simulate(app, chosen);
@@ -370,6 +448,8 @@ Exit run(int argc, char** argv) {
 }
 
 }  // namespace
+
+std::string_view program_version() { return LOCKSTEP_VERSION; }
 
 Exit report_failure(const std::exception& error) {
   std::fputs(("lockstep: " + printable(error.what()) + '\n').c_str(), stderr);

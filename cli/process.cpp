@@ -20,6 +20,8 @@ pipeline::Outcome process_with_progress(const mpi::Session& session, const Proce
   const pipeline::Request request{
       .paths = {options.paths.begin(), options.paths.end()},
       .policy = options.anonymize,
+      .key_file = options.key_file,
+      .policy_file = options.policy_file,
       .model = options.model,
       .classifier = options.classifier,
       .metrics_dir = options.metrics_dir,
@@ -98,6 +100,10 @@ Exit run_process(const ProcessOptions& options) {
   const std::string problems = dashboards::render_problems(outcome.runs);
   fmt::print(stderr, "{}", problems);
   warn(outcome.warnings);
+  warn_of_open_key(options.key_file);
+  if (options.anonymize != "public" && !(options.key_file + options.policy_file).empty())
+    fmt::print(stderr,
+               "Warning: this output is internal. --key-file and --policy need --anonymize public.\n");
   if (options.dry_run) {
     print_dry_run(outcome);
     return Exit::kDone;
@@ -105,6 +111,7 @@ Exit run_process(const ProcessOptions& options) {
   if (!outcome.runs.empty())
     fmt::print("{}\n", dashboards::render_summary(outcome.runs, outcome.regressions));
   print_upkeep(outcome, out);
+  fmt::print("{}", outcome.redactions);
   fmt::print("Report: {}\nSite:   {}\n", printable((out / "report.json").string()),
              printable((out / "site" / "index.html").string()));
   if (!options.stats.empty())

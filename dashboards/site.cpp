@@ -56,6 +56,14 @@ std::string page_of_run(std::string_view name) {
   return fmt::format("runs/{}{:012x}.html", stem, hash_text(name) >> 16);
 }
 
+std::string_view data_in_page(std::string_view html) {
+  constexpr std::string_view kOpening = R"(<script id="data" type="application/json">)";
+  const size_t at = html.find(kOpening);
+  if (at == std::string_view::npos) return {};
+  html.remove_prefix(at + kOpening.size());
+  return html.substr(0, html.find('<'));
+}
+
 void render_site(const Showing& showing, const SiteWriter& write) {
   const Json data = benchmark_data(showing);
   write("benchmark_data.json", data.dump(2) + '\n');

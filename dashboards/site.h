@@ -20,4 +20,7 @@ void render_site(const Showing& showing, const SiteWriter& write);
 // Its path within the site, in characters that are safe in a URL and on any file system.
 std::string page_of_run(std::string_view name);
 
+// The JSON that one of those pages is drawn from; empty if it has none.
+std::string_view data_in_page(std::string_view html);
+
 }  // namespace lockstep::dashboards

@@ -190,6 +190,13 @@ Analysis analyse_runs(const Team& team, std::span<const Assignment> assignments,
   return analysis;
 }
 
+Redone all_parts(std::span<const UserMetric> user_metrics) {
+  return {.diagnosis = true,
+          .metrics = true,
+          .calls = !user_metrics.empty(),
+          .sql = project(user_metrics, [](const UserMetric& metric) { return metric.info.name; })};
+}
+
 std::string cannot_update(std::string_view run, std::string_view cause) {
   return fmt::format("{} is stale, and stays as it was: {}", run, cause);
 }

@@ -62,6 +62,9 @@ struct Analysis {
 Analysis analyse_runs(const Team& team, std::span<const Assignment> assignments, const Means& means,
                       const schedulers::ProgressObserver& observer);
 
+// Diagnosis and all metrics, with the calls only if SQL may read them.
+Redone all_parts(std::span<const UserMetric> user_metrics);
+
 // The warning for a stored run that stays stale.
 std::string cannot_update(std::string_view run, std::string_view cause);
 

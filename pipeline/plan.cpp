@@ -10,6 +10,7 @@
 #include "pipeline/hosts_file.h"
 #include "pipeline/plan_records.h"
 #include "pipeline/run_names.h"
+#include "pipeline/sharing/shared_plan.h"
 
 namespace lockstep::pipeline {
 namespace {
@@ -82,6 +83,18 @@ void add_listed_hosts(const fs::path& file, Roster& roster) {
   }
 }
 
+void finish_plan(const fs::path& folder, const std::optional<FolderCard>& card, Manifest& manifest) {
+  RunResult& run = manifest.run;
+  if (card && !card->reading.error.empty())
+    RunFiles(folder, run).add_problem(card->path, card->reading.error);
+  run.artifacts = find_artifacts(folder, card, run.inputs);
+  sort_unique(run.problems);
+  manifest.folder = folder;
+  std::error_code ignored;
+  manifest.has_hosts_file = fs::exists(folder / kHostsFile, ignored);
+  run.status = run.inputs.empty() ? Status::kFailed : (run.problems.empty() ? Status::kOk : Status::kPartial);
+}
+
 Manifest plan_run(const fs::path& folder, const Job& job, const std::optional<FolderCard>& card) {
   Manifest manifest = plan_traces(job);
   RunResult& run = manifest.run;
@@ -102,13 +115,7 @@ Manifest plan_run(const fs::path& folder, const Job& job, const std::optional<Fo
 
   for (const Exclusion& exclusion : job.excluded)
     files.add_problem(exclusion.file->path(), exclusion.message);
-  if (card && !card->reading.error.empty()) files.add_problem(card->path, card->reading.error);
-  run.artifacts = find_artifacts(folder, card, run.inputs);
-  sort_unique(run.problems);
-  manifest.folder = folder;
-  std::error_code ignored;
-  manifest.has_hosts_file = fs::exists(folder / kHostsFile, ignored);
-  run.status = run.inputs.empty() ? Status::kFailed : (run.problems.empty() ? Status::kOk : Status::kPartial);
+  finish_plan(folder, card, manifest);
   return manifest;
 }
 
@@ -116,11 +123,23 @@ Manifest plan_run(const fs::path& folder, const Job& job, const std::optional<Fo
 
 std::vector<Manifest> plan_runs(std::span<const SourceFile> files, std::span<const fs::path> roots,
                                 const anonymize::Policy& policy) {
-  std::vector<Manifest> manifests;
-  for (const auto& [path, folder] : find_run_folders(files, roots)) {
-    std::optional<FolderCard> card = find_card(path);
+  const auto card_in = [&policy](const fs::path& folder) {
+    std::optional<FolderCard> card = find_card(folder);
     if (card) policy.apply(card->reading.card);
+    return card;
+  };
+  std::vector<Manifest> manifests;
+  const SharedFolders shared = find_shared_folders(files);
+  for (const auto& [path, own_files] : shared.runs) {
+    Manifest& manifest = manifests.emplace_back(read_shared_plan(path, own_files));
+    const std::optional<FolderCard> card = card_in(path);
+    if (card) manifest.run.card = card->reading.card;
+    finish_plan(path, card, manifest);
+  }
 
+  for (const auto& [path, folder] :
+       find_run_folders(shared.runs.empty() ? files : shared.other_files, roots)) {
+    const std::optional<FolderCard> card = card_in(path);
     const std::vector<Job> jobs = sort_into_jobs(path, folder, card.has_value());
     for (const Job& job : jobs) {
       manifests.push_back(plan_run(path, job, card));

@@ -15,6 +15,8 @@
 #include "pipeline/outlets/repairs.h"
 #include "pipeline/publish.h"
 #include "pipeline/refusals.h"
+#include "pipeline/sharing/conceal_plan.h"
+#include "pipeline/sharing/public_folder.h"
 #include "pipeline/upkeep/matching.h"
 #include "pipeline/upkeep/merge.h"
 #include "pipeline/upkeep/regressions.h"
@@ -93,8 +95,13 @@ class Update {
 
   // Whatever can be wrong with the request is found before the folder is touched.
   void open() {
-    policy_ = anonymize::make_policy(request_.policy);
-    cache_.emplace(OutputFolder::shard_directory(out_), *policy_, request_.classifier);
+    if (request_.policy == "public") {
+      concealer_.emplace(request_.key_file, request_.policy_file, out_);
+    } else {
+      internal_ = anonymize::make_policy(request_.policy);
+    }
+    cache_.emplace(OutputFolder::shard_directory(out_), policy(), request_.classifier,
+                   concealer_ ? &*concealer_ : nullptr);
     if (!request_.model.empty()) model_ = read_model(request_.model);
     if (!team_.exchange.is_root()) return;
 
@@ -111,13 +118,27 @@ class Update {
     refuse_output_among_inputs(out_, inputs_, paths_);
     if (inputs_.empty() && !OutputFolder::is_one(out_)) fail_for_lack_of_traces(paths_);
 
-    if (!request_.dry_run) folder_.emplace(out_);
-    held_ = read_holdings(out_);
+    open_folder();
     refuse_emptied_roots(roots_, held_);
-    index_ = FileIndex(out_);
     if (request_.repairs.empty()) repairs_ = std::move(held_.repairs);
     user_metrics_ = std::move(request_.metrics_dir.empty() ? held_.user_metrics : given.metrics);
   }
+
+  void open_folder() {
+    if (!request_.dry_run) folder_.emplace(out_);
+    held_ = read_holdings(out_);
+    if (concealer_) {
+      public_.emplace(out_, *concealer_, request_.dry_run).reveal(held_);
+      index_ = FileIndex(out_, &concealer_->key());
+      repairs_ = conceal_repairs(repairs_, concealer_->redactor());
+    } else if (!PublicFolder::is_one(out_)) {
+      index_ = FileIndex(out_);
+    } else if (!roots_.empty() || !request_.repairs.empty()) {
+      PublicFolder::refuse_internal_input(out_);
+    }
+  }
+
+  [[nodiscard]] const anonymize::Policy& policy() const { return concealer_ ? *concealer_ : *internal_; }
 
   void add_listed_traces() {
     ListedTraces listed = read_benchmark_config(request_.config, request_.trace_root);
@@ -127,7 +148,8 @@ class Update {
   }
 
   std::vector<Assignment> plan() {
-    std::vector<Manifest> found = plan_runs(intake_.files, roots_, *policy_);
+    std::vector<Manifest> found = plan_runs(intake_.files, roots_, policy());
+    if (public_) public_->conceal(found, intake_.files);
     if (found.empty() && intake_.unparsed.empty()) require_earlier_runs();
     const bool has_other_metrics = !std::ranges::equal(
         describe_metrics(user_metrics_), held_.metric_info, [](const MetricInfo& a, const MetricInfo& b) {
@@ -135,6 +157,7 @@ class Update {
                  std::tie(b.name, b.version, b.label, b.description);
         });
     agenda_ = make_agenda({roots_, intake_.files, std::move(found), request_.force}, std::move(held_));
+    if (public_) public_->conceal(agenda_);
     agenda_.has_changed = agenda_.has_changed || has_other_metrics;
 
     std::optional<std::string> cause_model;
@@ -229,7 +252,11 @@ class Update {
     edition.regressions = find_regressions(runs);
     work.finished_at = current_time();
     work.is_complete = is_finished;
-    publish(*folder_, edition, work);
+    if (public_) {
+      outcome_.redactions = public_->publish(*folder_, edition, work);
+    } else {
+      publish(*folder_, edition, work);
+    }
 
     if (!roots_.empty()) index_.retain(intake_.files, cache_->id(), digests_of(runs));
     if (request_.prune && is_finished) outcome_.pruned = prune_shards(out_, runs, edition.entries, index_);
@@ -259,7 +286,8 @@ class Update {
   fs::path out_;
   Nanos started_at_ = current_time();
   CostMeter meter_;
-  std::unique_ptr<const anonymize::Policy> policy_;
+  std::unique_ptr<const anonymize::Policy> internal_;  // there is one of these two
+  std::optional<Concealer> concealer_;
   std::optional<ShardCache> cache_;
   std::optional<ModelFile> model_;
   std::vector<UserMetric> user_metrics_;
@@ -272,6 +300,7 @@ class Update {
   std::optional<http::Url> gateway_, webhook_;
   std::vector<InputFile> inputs_;
   std::optional<OutputFolder> folder_;
+  std::optional<PublicFolder> public_;
   Holdings held_;
   FileIndex index_;
   Intake intake_;

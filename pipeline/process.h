@@ -22,6 +22,8 @@ enum class Phase : uint8_t { kReading, kAnalysing };
 struct Request {
   std::vector<std::filesystem::path> paths;  // none to work from the output folder alone
   std::string policy = "internal";
+  std::filesystem::path key_file;  // these two are for policy `public`
+  std::filesystem::path policy_file;
   std::filesystem::path model;       // of causes; empty for the rules, or without `paths`, for each run's own
   std::filesystem::path classifier;  // names of kernels and steps beyond the built-in ones; may be empty
   std::filesystem::path metrics_dir;  // users' metrics in SQL; empty for those that the folder has
@@ -49,6 +51,7 @@ struct Outcome {
   std::vector<std::string> unparsed;    // the files that a dry run would have had to parse
   std::vector<std::string> newly_archived;
   std::vector<std::string> warnings;
+  std::string redactions;  // under policy `public`: what was kept, renamed and dropped
   Pruned pruned;
   Costs costs;
 };

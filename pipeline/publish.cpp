@@ -123,6 +123,7 @@ void publish(const OutputFolder& folder, const Edition& edition, const Work& wor
     write_file(directory / OutputFolder::kPrometheus,
                dashboards::render_prometheus(showing, edition.window, health.after(work)));
     write_site(directory / OutputFolder::kSite, earlier / OutputFolder::kSite, showing);
+    if (edition.inspect) edition.inspect(directory);
   };
   try {
     folder.publish(write);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -22,6 +23,8 @@ struct Edition {
   dashboards::Repairs repairs;
   dashboards::Window window;
   bool has_changed = true;  // otherwise the results and the catalog that are there stay
+  // Sees the new outputs before anyone else can, and may throw to stop them.
+  std::function<void(const std::filesystem::path&)> inspect;
 
   [[nodiscard]] dashboards::Showing showing(Nanos now) const;
 };

@@ -8,8 +8,22 @@
 #include "storage/output_folder.h"
 
 namespace lockstep::pipeline {
+namespace {
 
 namespace fs = std::filesystem;
+
+fs::path relative_to(const fs::path& path, const fs::path& folder) {
+  std::error_code ignored;
+  return fs::weakly_canonical(fs::absolute(path), ignored)
+      .lexically_relative(fs::weakly_canonical(fs::absolute(folder), ignored));
+}
+
+}  // namespace
+
+bool lies_in(const fs::path& path, const fs::path& folder) {
+  const fs::path below = relative_to(path, folder);
+  return !below.empty() && *below.begin() != "..";
+}
 
 void fail_for_lack_of_traces(std::span<const fs::path> paths) {
   throw Error(
@@ -36,11 +50,10 @@ void refuse_output_among_inputs(const fs::path& out, std::span<const InputFile> 
 }
 
 void refuse_export_among_inputs(const fs::path& file, const fs::path& input) {
-  std::error_code ignored;
-  const fs::path below = fs::weakly_canonical(fs::absolute(file), ignored)
-                             .lexically_relative(fs::weakly_canonical(fs::absolute(input), ignored));
-  if (below.empty() || *below.begin() == "..") return;
+  if (!lies_in(file, input)) return;
   if (storage::OutputFolder::is_one(input)) {
+    const fs::path below = relative_to(file, input);
+    std::error_code ignored;
     if (!fs::exists(file, ignored) || (!below.has_parent_path() && contains(below.native(), ".json"))) return;
     throw UsageError(
         fmt::format("--out {} is one of the output folder's own files. Choose another name.", file.string()));

@@ -9,6 +9,9 @@
 // The PATHs for which a job does not start. Each of these throws Error.
 namespace lockstep::pipeline {
 
+// Whether `path` is the `folder` or below it, once links are followed. Neither need exist.
+bool lies_in(const std::filesystem::path& path, const std::filesystem::path& folder);
+
 [[noreturn]] void fail_for_lack_of_traces(std::span<const std::filesystem::path> paths);
 
 // An output folder is never searched for traces, so one that holds them would hide them from then on.

@@ -2,9 +2,10 @@
 
 #include <fmt/core.h>
 
-#include <deque>
 #include <system_error>
 
+#include "pipeline/shard_files.h"
+#include "pipeline/sharing/concealer.h"
 #include "stages/parse/flight_recorder.h"
 #include "stages/parse/job_log.h"
 #include "stages/parse/limits.h"
@@ -48,68 +49,34 @@ Ingested still_being_written() {
       .may_differ = true};
 }
 
-std::optional<Ingested> find_cached(const fs::path& shard, Format format, const ShardCache::Trust& trust) {
-  if (!trust(shard.filename()) || !fs::exists(shard)) return std::nullopt;
-  try {
-    Ingested cached{.shard = shard.filename(), .was_cached = true};
-    if (format == Format::kDump) cached.dump = storage::read_dump_header(shard);
-    if (format == Format::kText) cached.log = storage::read_log_shard(shard);
-    return cached;
-  } catch (const storage::StorageError&) {
-    return std::nullopt;
-  }
-}
-
-// A file's first trace is in NAME.h5, and any others in NAME.p1.h5 and so on.
-fs::path shard_of_part(fs::path first, size_t part) {
-  return part == 0 ? first : first.replace_extension(fmt::format("p{}.h5", part));
+std::optional<Ingested> find_cached(const fs::path& shard, Format format, const ShardCache::Trust& trust,
+                                    const ShardFiles& files) {
+  return trust(shard.filename()) && fs::exists(shard) ? files.recall(shard, format) : std::nullopt;
 }
 
 // Empty unless every part is there.
-std::vector<Ingested> find_cached_traces(const fs::path& first, const ShardCache::Trust& trust) {
+std::vector<Ingested> find_cached_traces(const fs::path& first, const ShardCache::Trust& trust,
+                                         const ShardFiles& files) {
   std::vector<Ingested> traces;
-  try {
-    for (size_t parts = 1; traces.size() < parts;) {
-      const fs::path shard = shard_of_part(first, traces.size());
-      if (!trust(shard.filename()) || !fs::exists(shard)) return {};
-      const TraceHeader header = storage::read_shard_header(shard);
-      parts = header.parts;
-      traces.push_back({.shard = shard.filename(), .header = header, .was_cached = true});
-    }
-  } catch (const storage::StorageError&) {
-    return {};
+  for (size_t parts = 1; traces.size() < parts;) {
+    std::optional<Ingested> cached =
+        find_cached(shard_of_part(first, traces.size()), Format::kTrace, trust, files);
+    if (!cached) return {};
+    parts = traces.emplace_back(std::move(*cached)).header->parts;
   }
   return traces;
 }
 
-class PartWriters final : public parse::PartSinks {
- public:
-  explicit PartWriters(fs::path first) : first_(std::move(first)) {}
-
-  storage::ShardWriter& of(size_t part) override {
-    while (writers_.size() <= part) writers_.emplace_back(shard_of_part(first_, writers_.size()));
-    return writers_[part];
-  }
-
- private:
-  fs::path first_;
-  std::deque<storage::ShardWriter> writers_;
-};
-
-std::vector<Ingested> ingest_traces(const Source& source, const fs::path& first,
-                                    const anonymize::Policy& policy, const parse::Classifier& classifier) {
-  PartWriters writers(first);
-  parse::Reading reading = parse::read_trace(source.path(), writers, classifier);
+std::vector<Ingested> ingest_traces(const Source& source, const fs::path& first, const ShardFiles& files,
+                                    const parse::Classifier& classifier) {
+  TraceShards shards(first, files);
+  parse::Reading reading = parse::read_trace(source.path(), shards, classifier);
   if (auto* rejection = std::get_if<parse::Rejection>(&reading))
     return {{.rejection = std::move(*rejection)}};
   if (source.has_changed()) return {still_being_written()};
   std::vector<Ingested> traces;
-  for (TraceInfo& info : std::get<std::vector<TraceInfo>>(reading)) {
-    policy.apply(info);
-    writers.of(traces.size()).commit(info);
-    traces.push_back(
-        {.shard = shard_of_part(first, traces.size()).filename(), .header = std::move(info.header)});
-  }
+  for (TraceInfo& info : std::get<std::vector<TraceInfo>>(reading))
+    traces.push_back(shards.commit(traces.size(), std::move(info)));
   return traces;
 }
 
@@ -121,18 +88,16 @@ bool may_be_text(const fs::path& file, const parse::Rejection& rejection) {
                                                           fs::file_size(file, ignored) <= kLargestResults);
 }
 
-Ingested ingest_dump(const Source& source, const fs::path& shard, const anonymize::Policy& policy) {
+Ingested ingest_dump(const Source& source, const fs::path& shard, const ShardFiles& files) {
   std::variant<RankRecord, parse::Rejection> reading = parse::read_dump(source.path());
   auto* record = std::get_if<RankRecord>(&reading);
   if (record == nullptr) return {.rejection = std::get<parse::Rejection>(std::move(reading))};
   if (source.has_changed()) return still_being_written();
-  policy.apply(*record);
-  storage::write_dump_shard(shard, *record);
-  return {.shard = shard.filename(), .dump = record->header};
+  return files.store(shard, std::move(*record));
 }
 
 // Without a `shard`, nothing is written.
-Ingested ingest_text(const Source& source, const fs::path& shard, const anonymize::Policy& policy) {
+Ingested ingest_text(const Source& source, const fs::path& shard, const ShardFiles& files) {
   std::unique_ptr<parse::ByteSource> text;
   try {
     text = parse::open_text(source.path());
@@ -145,21 +110,22 @@ Ingested ingest_text(const Source& source, const fs::path& shard, const anonymiz
   } catch (const parse::OverLimit& limit) {
     return {.rejection = parse::over_limit(limit)};
   }
-  policy.apply(log);
+  files.policy.apply(log);
   if (!log.header.from_library) return {.log = std::move(log), .rejection = parse::ordinary_text()};
   // The log of a job that still runs is of use, but its shard would not be that of the bytes that were
   // hashed.
   if (shard.empty() || source.has_changed()) return {.log = std::move(log), .may_differ = true};
-  storage::write_log_shard(shard, log);
-  return {.shard = shard.filename(), .log = std::move(log)};
+  return files.store(shard, std::move(log));
 }
 
 }  // namespace
 
-ShardCache::ShardCache(fs::path directory, const anonymize::Policy& policy, const fs::path& classifier)
+ShardCache::ShardCache(fs::path directory, const anonymize::Policy& policy, const fs::path& classifier,
+                       const Concealer* concealer)
     : directory_(std::move(directory)),
       policy_(policy),
-      classifier_(classifier.empty() ? parse::Classifier() : parse::Classifier(classifier)) {}
+      classifier_(classifier.empty() ? parse::Classifier() : parse::Classifier(classifier)),
+      concealer_(concealer) {}
 
 std::string ShardCache::id() const {
   return shard_path("", Format::kTrace).stem().string() + shard_path("", Format::kDump).stem().string();
@@ -195,29 +161,32 @@ std::vector<Ingested> ShardCache::ingest(const fs::path& file, const Trust& trus
   } catch (const std::system_error& error) {
     return {unreadable(error)};
   }
+  if (concealer_ != nullptr) digest = concealer_->digest(digest);
 
+  const ShardFiles files{policy_, concealer_};
   const Format format = std::get<Format>(recognised);
   const fs::path shard = shard_path(digest, format);
   std::vector<Ingested> results;
-  if (format == Format::kTrace) results = find_cached_traces(shard, trust);
+  if (format == Format::kTrace) results = find_cached_traces(shard, trust, files);
   if (results.empty()) {
     // What looks like a trace may have turned out to be a benchmark's results.
     const Format other = format == Format::kTrace ? Format::kText : format;
-    if (auto cached = find_cached(shard_path(digest, other), other, trust)) results = {std::move(*cached)};
+    if (auto cached = find_cached(shard_path(digest, other), other, trust, files))
+      results = {std::move(*cached)};
   }
   if (results.empty() && may_parse) {
     if (format == Format::kTrace) {
-      results = ingest_traces(source, shard, policy_, classifier_);
+      results = ingest_traces(source, shard, files, classifier_);
     } else {
-      results = {(format == Format::kDump ? ingest_dump : ingest_text)(source, shard, policy_)};
+      results = {(format == Format::kDump ? ingest_dump : ingest_text)(source, shard, files)};
     }
     if (format == Format::kTrace && !results.front().header && may_be_text(file, results.front().rejection)) {
-      Ingested text = ingest_text(source, shard_path(digest, Format::kText), policy_);
+      Ingested text = ingest_text(source, shard_path(digest, Format::kText), files);
       if (text.is_usable()) results.front() = std::move(text);
     }
   }
   if (results.empty() && format == Format::kText) {  // most are notes and scripts, which change nothing
-    if (Ingested text = ingest_text(source, {}, policy_); !text.is_usable()) results = {std::move(text)};
+    if (Ingested text = ingest_text(source, {}, files); !text.is_usable()) results = {std::move(text)};
   }
   for (Ingested& result : results) {
     if (result.is_usable() || result.log) result.digest = digest;

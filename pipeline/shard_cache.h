@@ -14,6 +14,11 @@
 
 namespace lockstep::pipeline {
 
+class Concealer;
+
+// Raise it when Ingested changes its `serialize`. The types within it change only with the shards.
+constexpr int kIngestedVersion = 2;
+
 // What came of looking at one input file, or at one of the ranks in it.
 struct Ingested {
   std::string digest;                 // of its bytes
@@ -22,23 +27,28 @@ struct Ingested {
   std::optional<RecordHeader> dump;   // if it is a Flight Recorder dump
   std::optional<JobLog> log;          // if it is text, even with no line of NCCL's
   parse::Rejection rejection;         // unless it is usable
+  Nanos origin{};  // from which a public shard counts its events, since `header`'s time base
   bool was_cached = false;
   bool may_differ = false;  // another try may end otherwise, as for lack of a permission or of memory
 
   [[nodiscard]] bool is_usable() const { return header || dump || (log && log->header.from_library); }
   void serialize(auto& archive) {
-    archive(digest, shard, header, dump, log, rejection, was_cached, may_differ);
+    archive(digest, shard, header, dump, log, rejection, origin, was_cached, may_differ);
   }
 };
 
 // Parses and anonymizes each distinct file once. A shard's name comes from the file's content and from the
 // versions of all that shaped it, so a stale shard is never found. Any thread of any process may use the
 // cache. It throws only if the cache itself cannot be written.
+//
+// Planning needs true hosts and times, so an Ingested is the same under any policy, but for its digest. A
+// public shard holds it sealed.
 class ShardCache {
  public:
-  // Throws Error if there is a `classifier` file that cannot be used.
+  // Throws Error if there is a `classifier` file that cannot be used. With a `concealer`, which is then the
+  // `policy` too, the shards are public.
   ShardCache(std::filesystem::path directory, const anonymize::Policy& policy,
-             const std::filesystem::path& classifier = {});
+             const std::filesystem::path& classifier = {}, const Concealer* concealer = nullptr);
 
   [[nodiscard]] const std::filesystem::path& directory() const { return directory_; }
   // Differs whenever the same file might give another result.
@@ -73,6 +83,7 @@ class ShardCache {
   std::filesystem::path directory_;
   const anonymize::Policy& policy_;
   parse::Classifier classifier_;
+  const Concealer* concealer_;
 };
 
 }  // namespace lockstep::pipeline

@@ -133,14 +133,14 @@ void check_rows(const auto& rows, auto row_of, const auto& table) {
 
 }  // namespace
 
-void write_dump_shard(const std::filesystem::path& path, const RankRecord& record) {
+void write_dump_shard(const std::filesystem::path& path, const RankRecord& record, std::string_view sealed) {
   ShardDraft draft(path);
-  commit_tables(draft, record, kDumpLayout);
+  commit_tables(draft, record, kDumpLayout, sealed);
 }
 
-void write_log_shard(const std::filesystem::path& path, const JobLog& log) {
+void write_log_shard(const std::filesystem::path& path, const JobLog& log, std::string_view sealed) {
   ShardDraft draft(path);
-  commit_tables(draft, log, kLogLayout);
+  commit_tables(draft, log, kLogLayout, sealed);
 }
 
 RecordHeader read_dump_header(const std::filesystem::path& path) {

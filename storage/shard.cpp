@@ -111,7 +111,16 @@ void ShardWriter::append(Table table, std::span<const Event> chunk) {
   });
 }
 
-void ShardWriter::commit(const TraceInfo& info) { commit_tables(draft_, info, kLayout); }
+void ShardWriter::commit(const TraceInfo& info, std::string_view sealed) {
+  commit_tables(draft_, info, kLayout, sealed);
+}
+
+std::string read_sealed(const std::filesystem::path& path) {
+  const Hdf5File file = Hdf5File::open(path);
+  if (!file.root().has(kSealed)) return {};
+  const std::vector<std::byte> bytes = file.root().read(kSealed, element_type<uint8_t>());
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
 
 TraceHeader read_shard_header(const std::filesystem::path& path) {
   return read_header<TraceHeader>(Hdf5File::open(path).root(), kLayout);

@@ -15,7 +15,7 @@ class ShardWriter final : public EventSink {
   explicit ShardWriter(std::filesystem::path path) : draft_(std::move(path)) {}
 
   void append(Table table, std::span<const Event> chunk) override;
-  void commit(const TraceInfo& info);
+  void commit(const TraceInfo& info, std::string_view sealed = {});
 
  private:
   ShardDraft draft_;
@@ -24,5 +24,7 @@ class ShardWriter final : public EventSink {
 // These throw StorageError if the shard is damaged.
 TraceHeader read_shard_header(const std::filesystem::path& path);
 Trace read_shard(const std::filesystem::path& path, TableSet tables);
+// Of a shard of any kind: the encrypted bytes that it was written with, if any.
+std::string read_sealed(const std::filesystem::path& path);
 
 }  // namespace lockstep::storage

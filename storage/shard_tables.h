@@ -35,8 +35,10 @@ void describe_group(auto& column, auto... path) {
   column("backend", path..., &Group::backend);
 }
 
+constexpr const char* kSealed = "sealed";
+
 // The header has a list of texts to itself, so that planning need not read the dictionary.
-void commit_tables(ShardDraft& draft, const auto& content, const auto& layout) {
+void commit_tables(ShardDraft& draft, const auto& content, const auto& layout, std::string_view sealed) {
   draft.write([&](const Node& root) {
     root.set_attribute(".", "shard_version", kShardVersion);
     TextList header_texts;
@@ -48,6 +50,7 @@ void commit_tables(ShardDraft& draft, const auto& content, const auto& layout) {
       if (!rows.empty()) append_records(root, name, rows, texts, schema);
     });
     texts.write(root, "texts");
+    if (!sealed.empty()) root.append(kSealed, element_type<uint8_t>(), std::as_bytes(std::span(sealed)));
   });
   draft.commit();
 }

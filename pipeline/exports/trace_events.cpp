@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "core/error.h"
+#include "core/hash.h"
 
 namespace lockstep::pipeline {
 namespace {
@@ -25,7 +26,7 @@ fs::path draft_for(const fs::path& path) {
     throw UsageError(fmt::format("{} is a folder. Give --out a file, such as timeline.json.", path.string()));
   if (path.has_parent_path()) fs::create_directories(path.parent_path(), ignored);
   if (fs::is_other(path, ignored) || fs::is_symlink(path, ignored)) return path;
-  return path.parent_path() / fmt::format(".lockstep-{}.draft", getpid());
+  return path.parent_path() / fmt::format(".lockstep-{}-{:x}.draft", getpid(), hash_text(path.native()));
 }
 
 }  // namespace
@@ -34,12 +35,14 @@ std::string json_string(std::string_view text) {
   return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
-TraceEventFile::TraceEventFile(fs::path path)
+TraceEventFile::TraceEventFile(fs::path path, std::string_view block)
     : path_(std::move(path)),
       draft_(draft_for(path_)),
       file_(gzopen(draft_.c_str(), path_.extension() == ".gz" ? "wb3" : "wbT"), gzclose),
-      pending_(R"({"displayTimeUnit":"ms","traceEvents":[)") {
+      pending_(R"({"displayTimeUnit":"ms",)") {
   if (!file_) fail();
+  if (!block.empty()) pending_ += fmt::format(R"("lockstep":{},)", block);
+  pending_ += R"("traceEvents":[)";
 }
 
 TraceEventFile::~TraceEventFile() {
@@ -59,6 +62,11 @@ void TraceEventFile::name(std::string_view what, Thread thread, int64_t position
   fmt::format_to(std::back_inserter(next_event()),
                  R"({{"ph":"M","name":"{}_sort_index","pid":{},"tid":{},"args":{{"sort_index":{}}}}})", what,
                  thread.pid, thread.tid, position);
+}
+
+void TraceEventFile::add_metadata(std::string_view name, std::string_view args) {
+  fmt::format_to(std::back_inserter(next_event()), R"({{"ph":"M","name":"{}","pid":0,"tid":0,"args":{}}})",
+                 name, args);
 }
 
 void TraceEventFile::add_slice(Thread thread, std::string_view category, std::string_view name, Interval span,

@@ -23,7 +23,8 @@ class TraceEventFile {
     int64_t tid = 0;
   };
 
-  explicit TraceEventFile(std::filesystem::path path);
+  // `block` is JSON, and goes before the events as the member "lockstep".
+  explicit TraceEventFile(std::filesystem::path path, std::string_view block = {});
   TraceEventFile(const TraceEventFile&) = delete;
   TraceEventFile& operator=(const TraceEventFile&) = delete;
   ~TraceEventFile();
@@ -31,7 +32,9 @@ class TraceEventFile {
   // Viewers list both in order of their ids.
   void name_process(int64_t pid, std::string_view text);
   void name_thread(Thread thread, std::string_view text);
-  // The slices of a thread must nest, and come outermost first. `name` and `args` are JSON.
+  // Viewers pass over metadata whose name they do not know. `args` is JSON.
+  void add_metadata(std::string_view name, std::string_view args);
+  // The slices of a thread must nest. `name` and `args` are JSON.
   void add_slice(Thread thread, std::string_view category, std::string_view name, Interval span,
                  std::string_view args = "{}");
   // Between the innermost slices that are open at those times.

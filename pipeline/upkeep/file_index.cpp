@@ -14,15 +14,12 @@ namespace {
 namespace fs = std::filesystem;
 using storage::OutputFolder;
 
-// Raise it when Ingested changes its `serialize`. The types within it change only with the shards.
-constexpr int kIndexVersion = 1;
+constexpr std::string_view kPurpose = "index";
 
 std::string heading_of(std::string_view body) {
-  return fmt::format("{:016x}",
-                     hash_combine(hash_text(body), kIndexVersion, storage::kShardVersion, sizeof(Ingested)));
+  return fmt::format(
+      "{:016x}", hash_combine(hash_text(body), kIngestedVersion, storage::kShardVersion, sizeof(Ingested)));
 }
-
-fs::path index_path(const fs::path& folder) { return OutputFolder::cache_directory(folder) / "index"; }
 
 uint64_t key_of(const InputFile& file, const std::string& cache_id) {
   return hash_combine(identity_of(file), hash_text(cache_id));
@@ -48,10 +45,17 @@ uint64_t identity_of(const InputFile& file) {
                       stamp.modified.count(), stamp.changed.count());
 }
 
-FileIndex::FileIndex(const fs::path& folder) : folder_(folder) {
+fs::path FileIndex::plain_path(const fs::path& folder) {
+  return OutputFolder::cache_directory(folder) / "index";
+}
+
+fs::path FileIndex::path() const { return plain_path(folder_).concat(key_ == nullptr ? "" : ".sealed"); }
+
+FileIndex::FileIndex(const fs::path& folder, const anonymize::Key* key) : folder_(folder), key_(key) {
   std::string bytes;
   try {
-    bytes = storage::read_file_if_any(index_path(folder));
+    bytes = storage::read_file_if_any(path());
+    if (key_ != nullptr) bytes = key_->unseal(kPurpose, bytes).value_or("");
   } catch (const std::system_error&) {
     return;
   }
@@ -130,10 +134,11 @@ void FileIndex::save() {
            seal_of(OutputFolder::calls_directory(folder_) / seal.first) == 0;
   });
   const std::string body = encode(std::pair(files_, seals_));
-  const fs::path draft = index_path(folder_).concat(".draft");
+  const fs::path draft = path().concat(".draft");
   try {
-    File::create(draft).write(heading_of(body) + body);
-    fs::rename(draft, index_path(folder_));
+    std::string bytes = heading_of(body) + body;
+    File::create(draft).write(key_ == nullptr ? bytes : key_->seal(kPurpose, std::move(bytes)));
+    fs::rename(draft, path());
   } catch (const std::system_error&) {
     std::error_code ignored;
     fs::remove(draft, ignored);

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "anonymize/key.h"
 #include "pipeline/run_folders.h"
 
 namespace lockstep::pipeline {
@@ -20,8 +21,12 @@ class FileIndex {
  public:
   // An empty one, which is never saved.
   FileIndex() = default;
-  // That of an output folder. Empty if it is missing or damaged, or if another version wrote it.
-  explicit FileIndex(const std::filesystem::path& folder);
+  // That of an output folder. Empty if it is missing or damaged, or if another version wrote it. A public
+  // folder's is sealed with its `key`.
+  explicit FileIndex(const std::filesystem::path& folder, const anonymize::Key* key = nullptr);
+
+  // Of the one that is not sealed.
+  static std::filesystem::path plain_path(const std::filesystem::path& folder);
 
   // Null unless the file is as it was when a cache with this id ingested it, and its shards are too.
   [[nodiscard]] const std::vector<Ingested>* find(const InputFile& file, const std::string& cache_id) const;
@@ -41,7 +46,10 @@ class FileIndex {
   void save();
 
  private:
+  [[nodiscard]] std::filesystem::path path() const;
+
   std::filesystem::path folder_;
+  const anonymize::Key* key_ = nullptr;
   std::map<uint64_t, std::vector<Ingested>> files_;
   std::map<std::string, uint64_t> seals_;  // by the file's name
   bool has_changed_ = false;

@@ -11,6 +11,7 @@
 #include "stages/parse/json_text.h"
 #include "stages/parse/kineto_calls.h"
 #include "stages/parse/pickle.h"
+#include "stages/parse/shared_files.h"
 
 namespace lockstep::parse {
 namespace {
@@ -395,6 +396,7 @@ bool opens_like_dump(std::string_view head) {
 }
 
 std::variant<RankRecord, Rejection> parse_dump(std::string_view bytes) {
+  if (opens_like_shared_dump(bytes)) return parse_shared_dump(bytes);
   try {
     Document document = opens_like_pickle(bytes) ? parse_pickle(bytes) : parse_json(bytes);
     if (std::optional<RankRecord> record = DumpReader(document).read()) return std::move(*record);

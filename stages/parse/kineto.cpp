@@ -9,6 +9,7 @@
 #include "stages/parse/json_text.h"
 #include "stages/parse/kineto_header.h"
 #include "stages/parse/repairs.h"
+#include "stages/parse/shared_files.h"
 
 namespace lockstep::parse {
 namespace {
@@ -101,6 +102,7 @@ void KinetoHandler::on_key(std::string_view key) {
 }
 
 void KinetoHandler::on_member(std::string_view key, std::string_view json) {
+  if (elements_ == 0 && is_shared_trace_block(key, json)) throw OtherFormat{OtherFormat::kSharedTrace};
   read_kineto_member(key, json, builder_.info());
 }
 

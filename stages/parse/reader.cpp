@@ -11,6 +11,7 @@
 #include "stages/parse/limits.h"
 #include "stages/parse/nsight.h"
 #include "stages/parse/pickle.h"
+#include "stages/parse/shared_files.h"
 #include "stages/parse/unconverted.h"
 #include "stages/parse/window.h"
 #include "stages/parse/wrappers.h"
@@ -154,6 +155,21 @@ Reading read_xla(const std::filesystem::path& path, const XlaLayout& layout, Par
   return traces;
 }
 
+Reading read_shared(const std::filesystem::path& path, PartSinks& sinks, const Classifier& classifier,
+                    size_t window_bytes) {
+  SharedTraceHandler handler(sinks.of(0), classifier);
+  try {
+    const StreamReport report = stream(path, handler, window_bytes);
+    std::vector<TraceInfo> traces;
+    if (traces.emplace_back(std::move(handler).finish()).header.events == 0 && report.damaged())
+      return explain_no_events(report, true, 0);
+    note_damage(report, traces);
+    return traces;
+  } catch (const SharedFileError& error) {
+    return Rejection{Rejection::kBrokenTrace, error.what()};
+  }
+}
+
 // Most traces are Kineto's, so that reader goes first.
 Reading read_json(const std::filesystem::path& path, PartSinks& sinks, const Classifier& classifier,
                   size_t window_bytes) {
@@ -162,6 +178,7 @@ Reading read_json(const std::filesystem::path& path, PartSinks& sinks, const Cla
   try {
     report = stream(path, handler, window_bytes);
   } catch (const OtherFormat& format) {
+    if (format.kind == OtherFormat::kSharedTrace) return read_shared(path, sinks, classifier, window_bytes);
     return rejection_for(format);
   }
 
@@ -219,6 +236,7 @@ std::variant<Format, Rejection> recognise(const std::filesystem::path& path) {
       if (opens_like_dump(head)) return Format::kDump;
       return reject_other_pickle(head);
     }
+    if (opens_like_shared_dump(head)) return Format::kDump;
     if (opens_like_json(trim(head)))
       return trim(head).starts_with('{') && opens_like_dump(head) ? Format::kDump : Format::kTrace;
     if (opens_like_text(window)) return Format::kText;

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "core/algorithms.h"
-#include "core/text.h"
+#include "core/dimension_words.h"
 
 namespace lockstep::traffic {
 namespace {
@@ -34,21 +34,8 @@ struct Use {
 };
 using Uses = std::map<std::pair<GroupKey, int32_t>, Use>;
 
-// "mesh_dp_shard", "EXPERT_TENSOR_PARALLEL_GROUP". An earlier word here outranks a later one.
 Dimension described(const Group* group) {
-  if (group == nullptr || group->description.empty()) return Dimension::kUnknown;
-  const std::string description = lowercase(group->description);
-  const std::vector<std::string_view> words = split(description, "_-:. ()0123456789");
-  const auto says = [&](std::initializer_list<std::string_view> any) {
-    return std::ranges::any_of(words, [any](std::string_view word) { return is_one_of(word, any); });
-  };
-  if (says({"dp", "data", "ddp", "fsdp", "efsdp", "hsdp", "shard", "replicate", "batch", "loss"}))
-    return Dimension::kData;
-  if (says({"tp", "etp", "tensor"})) return Dimension::kTensor;
-  if (says({"ep", "expert"})) return Dimension::kExpert;
-  if (says({"cp", "context", "sequence", "ulysses"})) return Dimension::kContext;
-  if (says({"pp", "pipeline", "embedding"})) return Dimension::kPipeline;
-  return Dimension::kUnknown;
+  return group == nullptr ? Dimension::kUnknown : described_dimension(group->description);
 }
 
 Dimension by_card(const Use& use, const Workload& card) {

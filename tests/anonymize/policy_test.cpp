@@ -94,7 +94,7 @@ TEST(InternalPolicy, FindsPeopleAndEnvironmentInACardsFreeText) {
           CardField{"launch", "USER=<removed> HF_TOKEN=<removed> A_B=<removed> NCCL_ALGO=Ring python"}));
 }
 
-TEST(Policy, PublicIsRefused) { EXPECT_THROW(make_policy("public"), UsageError); }
+TEST(Policy, AnUnknownOneIsRefused) { EXPECT_THROW(make_policy("open"), UsageError); }
 
 }  // namespace
 }  // namespace lockstep::anonymize

@@ -1,0 +1,24 @@
+#include "pipeline/sharing/verify.h"
+
+#include <fmt/core.h>
+
+#include "cli/commands.h"
+#include "core/text.h"
+#include "core/threads.h"
+
+namespace lockstep::cli {
+
+Exit run_verify(const VerifyOptions& options) {
+  constexpr size_t kFaultsShown = 50;
+  const pipeline::Audit audit = pipeline::verify(options.folder, usable_cores());
+  if (audit.faults.empty()) {
+    fmt::print("Verified: {}\n", audit.checked);
+    return Exit::kDone;
+  }
+  for (const std::string& fault : std::span(audit.faults).first(std::min(audit.faults.size(), kFaultsShown)))
+    fmt::print("{}\n", printable(fault));
+  throw Error(fmt::format("{} is not as it was written: {}. Fetch it again, or ask whoever made it.",
+                          options.folder, counted(std::ssize(audit.faults), "fault")));
+}
+
+}  // namespace lockstep::cli

@@ -1,0 +1,34 @@
+#include "pipeline/sharing/ledger_file.h"
+
+#include <fmt/core.h>
+
+#include "core/error.h"
+#include "storage/whole_file.h"
+
+namespace lockstep::pipeline {
+
+namespace fs = std::filesystem;
+
+std::vector<anonymize::Entry> read_ledger(const fs::path& folder, const anonymize::Key& key) {
+  const fs::path file = folder / kLedgerFile;
+  std::error_code ignored;
+  if (!fs::exists(file, ignored)) {
+    throw Error(fmt::format(
+        "{} is missing. Give a folder that was written under policy public, with all of its files.",
+        file.string()));
+  }
+  std::optional<std::vector<anonymize::Entry>> entries =
+      anonymize::unseal_entries(key, storage::read_file_if_any(file));
+  if (entries) return std::move(*entries);
+  throw Error(fmt::format(
+      "{} was sealed with another key, or is damaged. Give the --key-file that it was written with.",
+      file.string()));
+}
+
+void write_ledger(const fs::path& folder, const anonymize::Key& key, const anonymize::Ledger& ledger) {
+  const fs::path draft = folder / ".pseudonyms.draft";
+  write_file(draft, anonymize::seal_entries(key, ledger.entries()));
+  fs::rename(draft, folder / kLedgerFile);
+}
+
+}  // namespace lockstep::pipeline
