@@ -111,8 +111,7 @@ std::string Redactor::host(const std::string& name) {
 
 std::string Redactor::device(const std::string& name) {
   const std::string normal = normal_device(name);
-  if (!is_known_device(normal)) return rename(Subject::kLabel, "device", name);
-  return keep(Subject::kLabel, is_public_text(name) ? name : normal);
+  return label(Subject::kLabel, "device", is_known_device(normal) && !is_public_text(name) ? normal : name);
 }
 
 std::string Redactor::message(const std::string& text) {

@@ -97,6 +97,23 @@ def whole_job(setup: Setup, folder: Path) -> Iterable[Row]:
         )
 
 
+def public_policy(setup: Setup, folder: Path) -> Iterable[Row]:
+    traces, out, key = folder / "clone", folder / "out", folder / "key"
+    clone(setup.trace, setup.clone_ranks, traces)
+    measure([setup.program, "keygen", key])
+
+    def cpu_seconds(source: Path, *options: Word) -> float:
+        shutil.rmtree(out, ignore_errors=True)
+        return measure([setup.program, "process", source, "--out", out, *options], good_statuses=(0, 3)).cpu_seconds
+
+    for work, source in ((f"the {setup.clone_ranks}-rank clone", traces), ("all real runs", setup.real_data)):
+        ratio = median_ratio(
+            (cpu_seconds(source, "--anonymize", "public", "--key-file", key), cpu_seconds(source))
+            for _ in range(2 * setup.repeats + 1)
+        )
+        yield Row(f"Policy `public` on {work}", "CPU at most 1.15 x `internal`", f"**{ratio:.2f} x**", ratio <= 1.15)
+
+
 def uneven_files(setup: Setup, folder: Path) -> Iterable[Row]:
     traces, out = folder / "uneven", folder / "out"
     loop = Loop(setup.trace)
@@ -235,6 +252,7 @@ def shard_sizes(setup: Setup, folder: Path) -> Iterable[Row]:
 
 MEASUREMENTS: dict[str, Callable[[Setup, Path], Iterable[Row]]] = {
     "job": whole_job,
+    "public": public_policy,
     "uneven": uneven_files,
     "long": long_trace,
     "ranks": many_ranks,

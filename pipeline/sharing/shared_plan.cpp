@@ -100,12 +100,17 @@ void require_sound(const Manifest& manifest) {
                  "a log's calls are out of order");
 }
 
+// A file is the same however it is compressed.
+std::string unzipped(fs::path name) {
+  return is_one_of(name.extension().string(), {".gz", ".zst"}) ? name.replace_extension() : name;
+}
+
 // Ties the names in a plan to the files that were found.
 class Binder {
  public:
   Binder(const fs::path& folder, std::span<const SourceFile* const> files, RunResult& run)
       : listed_(folder, run) {
-    for (const SourceFile* file : files) unused_.emplace(file->path().filename(), file);
+    for (const SourceFile* file : files) unused_.emplace(unzipped(file->path().filename()), file);
   }
 
   void bind_traces(Manifest& capture) {
@@ -155,7 +160,7 @@ class Binder {
   // Null, and an empty `source`, unless the file is there and has that `content`.
   const SourceFile* take(ShardSource& source, auto content) {
     const std::string name = std::exchange(source, {}).shard;
-    const auto found = unused_.extract(name);
+    const auto found = unused_.extract(unzipped(name));
     const SourceFile* file = found ? found.mapped() : nullptr;
     if (file != nullptr && file->ingested.*content) {
       source = file->source();

@@ -27,6 +27,6 @@ def test_the_quick_mode_prints_the_whole_table():
     result = run(sys.executable, PROJECT / "bench/speed.py", "--quick", "--program", PROGRAM)
     assert result.returncode == 0, result.stderr
     rows = [line for line in result.stdout.splitlines() if line.startswith("| ")]
-    assert len(rows) == 1 + 9
+    assert len(rows) == 1 + 11
     assert "**Found**" in result.stdout
     assert "; 8 ok |" in result.stdout

@@ -3,7 +3,13 @@ import pytest
 from support.dumps import (
     write_dumps,
 )
+from support.leaks import make_key
 from support.program import process
+
+
+@pytest.fixture(scope="session")
+def key(tmp_path_factory):
+    return make_key(tmp_path_factory.mktemp("keys") / "key")
 
 
 @pytest.fixture

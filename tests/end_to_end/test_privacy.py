@@ -1,8 +1,7 @@
 """Policy `internal` stores no people, and no environment beyond the communication library's."""
 
-import h5py
-
-from support.program import EXAMPLES, copy_example, edit_traces, lockstep, process, trace_path
+from support.leaks import everything_in
+from support.program import copy_example, edit_traces, process, trace_path
 
 CARD = """
 contributor: Zelda Quux
@@ -16,24 +15,6 @@ Model-executor:
   communication_library:
     env: {NCCL_ALGO: Ring, AWS_SECRET: planted-env, NCCL_TOPO_FILE: /home/zquux/topo.xml}
 """
-
-
-def everything_in(folder):
-    """The bytes of all outputs, in lower case, with HDF5's datasets uncompressed."""
-    parts = []
-
-    def take(_, item):
-        if isinstance(item, h5py.Dataset) and item.dtype != object:
-            parts.append(item[:].tobytes())
-
-    for path in folder.rglob("*"):
-        parts.append(path.name.encode())
-        if path.is_file():
-            parts.append(path.read_bytes())
-        if path.suffix == ".h5":
-            with h5py.File(path) as stored:
-                stored.visititems(take)
-    return b"\n".join(parts).lower()
 
 
 def test_planted_people_and_environment_are_not_stored(tmp_path):
@@ -71,10 +52,3 @@ def test_real_headers_and_stacks_are_not_stored(data, tmp_path):
         assert kept in stored
     for private in [b"sraikund", b"mast_hpc", b"yangu", b"ajassani", b"/home/"]:
         assert private not in stored
-
-
-def test_policy_public_is_refused(tmp_path):
-    result = lockstep("process", EXAMPLES, "--out", tmp_path / "out", "--anonymize", "public")
-    assert result.returncode == 2
-    assert "--anonymize internal" in result.stderr
-    assert not (tmp_path / "out").exists()
