@@ -102,7 +102,10 @@ Key::Bytes Key::derive(std::string_view purpose, std::string_view text) const {
 }
 
 std::string Key::tag(std::string_view purpose, std::string_view text, size_t digits) const {
-  return fmt::format("{:02x}", fmt::join(derive(purpose, text), "")).substr(0, digits);
+  const Bytes code = derive(purpose, text);
+  std::array<char, (2 * sizeof code) + 1> hex{};
+  sodium_bin2hex(hex.data(), hex.size(), code.data(), code.size());
+  return {hex.data(), std::min(digits, 2 * sizeof code)};
 }
 
 uint64_t Key::number(std::string_view purpose, std::string_view text) const {

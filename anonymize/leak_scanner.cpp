@@ -24,7 +24,7 @@ struct Word {
 };
 
 // The run of letters and digits at or after `from`; an empty one at the end.
-Word next_word(std::string_view text, size_t from) {
+[[gnu::always_inline]] inline Word next_word(std::string_view text, size_t from) {
   while (from < text.size() && !is_alphanumeric(text[from])) ++from;
   Word word{from, from};
   for (; word.end < text.size() && is_alphanumeric(text[word.end]); ++word.end)
@@ -51,7 +51,9 @@ bool program_contains(std::string_view text) {
     }
     return -1;  // the program comes first, and its libraries do not count
   };
-  return dl_iterate_phdr(search, &text) == 1;
+  thread_local std::set<std::string, std::less<>> found;  // an ordinary word comes up again and again
+  if (found.contains(text)) return true;
+  return dl_iterate_phdr(search, &text) == 1 && found.emplace(text).second;
 }
 
 bool names_someone(Subject subject) {
@@ -84,6 +86,7 @@ void LeakScanner::add(const Entry& entry) {
   std::string text = lowercase(std::string_view(entry.text).substr(first.begin));
   while (!text.empty() && !is_alphanumeric(text.back())) text.pop_back();
   if (text.size() < (parse_integer(text) ? kShortestNumber : kShortestNeedle)) return;
+  first_words_.set(first.hash % first_words_.size());
   needles_.emplace(hash_of(first, next_word(entry.text, first.end)), Needle{std::move(text), entry.subject});
 }
 
@@ -104,6 +107,7 @@ std::optional<std::string> LeakScanner::find(std::string_view text) const {
     next = next_word(text, word.end);
     const std::optional<Sighting> secret = secret_at(text, word.begin, word.end - word.begin);
     if (secret && !is_harmless(secret->text, true)) return std::string(secret->what);
+    if (!first_words_[word.hash % first_words_.size()]) continue;
     for (const uint64_t hash : {hash_of(word, {}), hash_of(word, next)}) {
       for (auto [entry, end] = needles_.equal_range(hash); entry != end; ++entry) {
         const Needle& needle = entry->second;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bitset>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -33,6 +34,7 @@ class LeakScanner {
   [[nodiscard]] bool is_harmless(std::string_view found, bool names_someone) const;
 
   std::unordered_multimap<uint64_t, Needle> needles_;  // by a hash of their first two words
+  std::bitset<size_t{1} << 16> first_words_;           // by their hashes; it spares most words a lookup
   std::string credit_, requested_;                     // what a policy file keeps, in lower case
 };
 

@@ -22,9 +22,8 @@ std::string take_field(std::string_view& rest) {
 }  // namespace
 
 void Ledger::note(Entry entry) {
-  if (entry.text.empty() || entries_.contains(entry)) return;
-  news_.insert(entry);
-  entries_.insert(std::move(entry));
+  if (entry.text.empty()) return;
+  if (const auto [noted, is_new] = entries_.insert(std::move(entry)); is_new) news_.push_back(&*noted);
 }
 
 std::string Ledger::summary() const {
@@ -44,12 +43,12 @@ std::string Ledger::summary() const {
   return table + "Also dropped: every field that Lockstep does not read, and all text of logs.\n";
 }
 
-std::string seal_entries(const Key& key, const std::set<Entry>& entries) {
+std::string seal_entries(const Key& key, std::span<const Entry* const> entries) {
   std::string plain;
-  for (const Entry& entry : entries) {
+  for (const Entry* entry : entries) {
     for (const std::string_view field : std::initializer_list<std::string_view>{
-             name_of(entry.subject), name_of(entry.fate), entry.text, entry.pseudonym}) {
-      fmt::format_to(std::back_inserter(plain), "{}:{}", field.size(), field);
+             name_of(entry->subject), name_of(entry->fate), entry->text, entry->pseudonym}) {
+      plain.append(std::to_string(field.size())).append(1, ':').append(field);
     }
   }
   return key.seal(kPurpose, std::move(plain));

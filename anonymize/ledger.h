@@ -1,6 +1,7 @@
 #pragma once
 
 #include <set>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -55,18 +56,18 @@ class Ledger {
  public:
   void note(Entry entry);
   [[nodiscard]] const std::set<Entry>& entries() const { return entries_; }
-  // Those that were noted since the last call.
-  [[nodiscard]] std::set<Entry> take_news() { return std::exchange(news_, {}); }
+  // Those that were noted since the last call. Entries never move or change.
+  [[nodiscard]] std::vector<const Entry*> take_news() { return std::exchange(news_, {}); }
 
   // A table of how many were kept, renamed and dropped.
   [[nodiscard]] std::string summary() const;
 
  private:
   std::set<Entry> entries_;
-  std::set<Entry> news_;
+  std::vector<const Entry*> news_;
 };
 
-std::string seal_entries(const Key& key, const std::set<Entry>& entries);
+std::string seal_entries(const Key& key, std::span<const Entry* const> entries);
 // Nothing if they are damaged, or sealed with another key.
 std::optional<std::vector<Entry>> unseal_entries(const Key& key, std::string_view sealed);
 

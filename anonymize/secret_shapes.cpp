@@ -45,6 +45,11 @@ bool looks_random(std::string_view token) {
 std::optional<Sighting> secret_at(std::string_view text, size_t at, size_t word_length) {
   const std::string_view rest = text.substr(at);
   const std::string_view after = rest.substr(word_length);
+  // Most words are short, and are followed by none of the marks that the shapes below have.
+  constexpr size_t kShortestLoneToken = 20;
+  const char mark = after.empty() ? '\0' : after.front();
+  if (word_length < kShortestLoneToken && mark != '@' && mark != '/' && mark != '_' && mark != '-')
+    return std::nullopt;
   if (after.starts_with('@')) {
     const std::string_view domain = run_of(after.substr(1), ".-");
     const size_t dot = domain.find('.');
@@ -56,7 +61,8 @@ std::optional<Sighting> secret_at(std::string_view text, size_t at, size_t word_
       is_one_of(rest.substr(0, word_length), {"home", "homes", "Users"})) {
     return Sighting{"a home's path", run_of(text.substr(at - 1), "/._-")};
   }
-  if (rest.starts_with("PRIVATE KEY-")) return Sighting{"a private key", run_of(rest, " -\n+/")};
+  if (rest.starts_with("KEY-----") && text.substr(0, at).ends_with("PRIVATE "))
+    return Sighting{"a private key", run_of(text.substr(text.rfind("PRIVATE", at)), " -\n+/")};
   for (const auto& [opening, least_length, what] : kTokens) {
     if (rest.front() != opening.front() || !rest.starts_with(opening)) continue;
     const std::string_view token = run_of(rest.substr(opening.size()), "_-");

@@ -43,12 +43,12 @@ void Concealer::apply(TraceInfo& trace) const {
 auto Concealer::journaled(auto work) const {
   std::unique_lock lock(mutex_);
   auto result = work();
-  std::set<anonymize::Entry> news = redactor_.ledger().take_news();
+  std::vector<const anonymize::Entry*> news = redactor_.ledger().take_news();
   lock.unlock();
 
   // The root has these from the plans, and nearly every file would bring a new one.
-  std::erase_if(news, [](const auto& entry) {
-    return entry.subject == Subject::kHost || entry.subject == Subject::kJob;
+  std::erase_if(news, [](const auto* entry) {
+    return entry->subject == Subject::kHost || entry->subject == Subject::kJob;
   });
   if (news.empty() || folder_.empty()) return result;
   const std::string sealed = anonymize::seal_entries(key_, news);

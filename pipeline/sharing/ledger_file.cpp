@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "core/algorithms.h"
 #include "core/error.h"
 #include "storage/whole_file.h"
 
@@ -27,7 +28,9 @@ std::vector<anonymize::Entry> read_ledger(const fs::path& folder, const anonymiz
 
 void write_ledger(const fs::path& folder, const anonymize::Key& key, const anonymize::Ledger& ledger) {
   const fs::path draft = folder / ".pseudonyms.draft";
-  write_file(draft, anonymize::seal_entries(key, ledger.entries()));
+  write_file(draft, anonymize::seal_entries(key, project(ledger.entries(), [](const anonymize::Entry& entry) {
+                                              return &entry;
+                                            })));
   fs::rename(draft, folder / kLedgerFile);
 }
 

@@ -81,7 +81,9 @@ class Planter:
 
 def chrome_traces(plant):
     for seed in sorted(KEPT_INPUTS.glob("chrome/*.json")):
-        for variant in plant.variants(json.loads(seed.read_text()) if "repairs" not in seed.name else {}):
+        for variant in plant.variants(
+            json.loads(seed.read_text()) if seed.stem not in ("kineto_repairs", "shared_trace") else {}
+        ):
             plant.add({"w-0.trace.json": json.dumps(variant)})
 
 

@@ -37,7 +37,9 @@ def test_a_key_is_private_and_is_never_replaced_or_shown(tmp_path):
     assert key.read_text().strip() == line != make_key(tmp_path / "other").read_text().strip()
 
     result = lockstep("process", EXAMPLES, *public(key), "--out", tmp_path / "out")
-    printed = made.stdout + result.stdout + result.stderr + share("anonymize", EXAMPLES, out=tmp_path / "shared", key=key)
+    printed = (
+        made.stdout + result.stdout + result.stderr + share("anonymize", EXAMPLES, out=tmp_path / "shared", key=key)
+    )
     printed += refusal("process", EXAMPLES, *public(line), "--out", tmp_path / "never", status=1)
     seen = everything_in(tmp_path / "out") + everything_in(tmp_path / "shared") + printed.encode()
     assert line[-64:].encode() not in seen
@@ -104,11 +106,15 @@ def test_policies_never_share_a_folder(key, tmp_path):
     (tmp_path / "repairs.txt").write_text("gpu-1 2026-01-01")
 
     assert "policy internal" in refusal("process", EXAMPLES, *public(key), "--out", internal)
-    assert "policy internal" in share("publish", internal, out=shutil.copytree(internal, tmp_path / "copy", True), key=key, status=2)
+    assert "policy internal" in share(
+        "publish", internal, out=shutil.copytree(internal, tmp_path / "copy", True), key=key, status=2
+    )
     assert "is a public folder" in refusal("process", EXAMPLES, "--out", out)
     assert "is a public folder" in refusal("reprocess", out, "--repairs", tmp_path / "repairs.txt")
     assert "another key" in refusal("process", EXAMPLES, *public(make_key(tmp_path / "other")), "--out", out)
-    assert "policy file" in refusal("process", EXAMPLES, *public(key), "--policy", tmp_path / "policy.yaml", "--out", out)
+    assert "policy file" in refusal(
+        "process", EXAMPLES, *public(key), "--policy", tmp_path / "policy.yaml", "--out", out
+    )
     assert everything_in(out) == before
 
     shutil.copy(next(internal.glob("cache/shards/*")), out / "cache/shards")
@@ -220,7 +226,9 @@ def test_a_wrong_policy_file_is_refused(text, key, tmp_path):
 def test_the_scan_stops_what_a_policy_file_lets_through(name, what, key, tmp_path):
     def plant(trace):
         trace["host_name"] = "gpu-box-17"
-        trace["traceEvents"].append(next(event for event in trace["traceEvents"] if event["name"] == "aten::mm") | {"name": name})
+        trace["traceEvents"].append(
+            next(event for event in trace["traceEvents"] if event["name"] == "aten::mm") | {"name": name}
+        )
 
     job = copy_example(tmp_path / "job")
     edit_traces(job, plant)

@@ -54,7 +54,9 @@ def test_every_real_run_keeps_its_results_and_loses_its_names(data, key, tmp_pat
         for name in usable:
             assert_same_results(runs[name], internal.runs[name])
 
-    private = {row["host"] for row in internal.table("ranks")} | {run.get("job_id", "") for run in internal.runs.values()}
+    private = {row["host"] for row in internal.table("ranks")} | {
+        run.get("job_id", "") for run in internal.runs.values()
+    }
     private = {name.lower().encode() for name in private if len(name) > 4 and not name.isdigit()}
     assert len(private) > 8
     private |= {b"planted-secret-0000", b"sraikund", b"mast_hpc", b"yangu", b"ajassani", b"/home/", b"fault-lab"}
@@ -178,7 +180,9 @@ def test_a_policy_that_changes_a_metric_is_refused(key, tmp_path):
     (tmp_path / "policy.yaml").write_text("drop:\n  card: [workload.data]")
     process(job, out=tmp_path / "internal")
     for command, source in [("anonymize", job), ("publish", tmp_path / "internal")]:
-        printed = share(command, source, "--policy", tmp_path / "policy.yaml", out=tmp_path / command, key=key, status=1)
+        printed = share(
+            command, source, "--policy", tmp_path / "policy.yaml", out=tmp_path / command, key=key, status=1
+        )
         assert re.search(r"changes the results .* tokens_per", printed)
     assert not (tmp_path / "anonymize").exists()
     assert not list((tmp_path / "publish").rglob("*.h5"))
