@@ -8,6 +8,7 @@
 #include "core/communication.h"
 #include "core/error.h"
 #include "core/features.h"
+#include "core/replay.h"
 #include "core/traffic.h"
 #include "core/units.h"
 
@@ -55,13 +56,15 @@ struct Finding {
   std::vector<std::string> hosts;
   std::vector<DeviceIndex> devices;  // one for each of `ranks`; empty if none is known
   double confidence = 0;
-  Nanos lost{};  // summed over the ranks that lost it
+  Nanos lost{};                     // summed over the ranks that lost it
+  std::optional<double> step_gain;  // s that a step would win if it were mended, by replay
   std::string summary;
   std::string next_step;
   std::string evidence;  // a JSON object
 
   void serialize(auto& archive) {
-    archive(kind, cause, layer, ranks, hosts, devices, confidence, lost, summary, next_step, evidence);
+    archive(kind, cause, layer, ranks, hosts, devices, confidence, lost, step_gain, summary, next_step,
+            evidence);
   }
 };
 
@@ -267,11 +270,13 @@ struct RunResult {
   // Summed over ranks, which turns the sums of `kernels` into means. Without steps, a rank counts as one.
   int64_t measured_steps = 0;
   Traffic traffic;
+  ReplaySummary replay;
 
   void serialize(auto& archive) {
     archive(name, location, status, archived, verdict, verdict_reason, ranks_read, world_size, device, job_id,
             cause_model, captured_at, coverage, card, metrics, findings, problems, inputs, ranks,
-            rank_metrics, features, steps, groups, collectives, artifacts, kernels, measured_steps, traffic);
+            rank_metrics, features, steps, groups, collectives, artifacts, kernels, measured_steps, traffic,
+            replay);
   }
 };
 

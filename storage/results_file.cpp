@@ -23,6 +23,10 @@ constexpr auto kRunSchema = [](auto& column) {
   column(Added("traffic_samples"), &RunResult::traffic, &Traffic::samples);
   column(Added("traffic_ranks"), &RunResult::traffic, &Traffic::ranks);
   column(Added("traffic_per_step"), &RunResult::traffic, &Traffic::per_step);
+  column(Added("replay_steps"), &RunResult::replay, &ReplaySummary::steps);
+  column(Added("replay_measured"), &RunResult::replay, &ReplaySummary::measured);
+  column(Added("replay_replayed"), &RunResult::replay, &ReplaySummary::replayed);
+  column(Added("replay_note"), &RunResult::replay, &ReplaySummary::note);
   column("steps", &RunResult::coverage, &Coverage::steps);
   column("calls", &RunResult::coverage, &Coverage::calls);
   column("matched_calls", &RunResult::coverage, &Coverage::matched_calls);
@@ -123,10 +127,18 @@ void for_each_table(auto table) {
     column(Added("devices"), &Finding::devices);
     column("confidence", &Finding::confidence);
     column("lost", &Finding::lost);
+    column(Added("step_gain_seconds"), &Finding::step_gain);
     column("summary", &Finding::summary);
     column("next_step", &Finding::next_step);
     column("evidence", &Finding::evidence);
   });
+  table(
+      Added("sweep"), [](auto& run) -> auto& { return run.replay.sweep; },
+      [](auto& column) {
+        column("knob", &SweepRow::knob);
+        column("factor", &SweepRow::factor);
+        column("step", &SweepRow::step);
+      });
   table("problems", &RunResult::problems, [](auto& column) {
     column("file", &Problem::file);
     column("message", &Problem::message);

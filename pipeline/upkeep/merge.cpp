@@ -53,6 +53,7 @@ void take_metrics(RunResult& stored, RunResult fresh, const Redone& parts) {
   stored.kernels = std::move(fresh.kernels);
   stored.measured_steps = fresh.measured_steps;
   stored.traffic = std::move(fresh.traffic);
+  stored.replay = std::move(fresh.replay);
 }
 
 void take_parts(Item& item, AnalysedRun analysed) {

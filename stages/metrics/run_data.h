@@ -23,6 +23,7 @@ struct Measurements {
   std::vector<KernelRow> kernels;
   int64_t measured_steps = 0;
   Traffic traffic;
+  ReplaySummary replay;
 };
 
 // The mean times of a serving engine's steps, from its own marks.
