@@ -37,23 +37,41 @@ uint64_t hash_of(const Word& first, const Word& second) {
   return (first.hash * 0x9e3779b97f4a7c15) + second.hash;
 }
 
-// Searches the executable's constants: its messages, its site and its allow-list.
-bool program_contains(std::string_view text) {
-  const auto search = [](dl_phdr_info* program, size_t, void* sought) {
-    const std::string_view needle = *static_cast<std::string_view*>(sought);
+// Whether `part` stands in `text`, and not within a longer word.
+bool has_words(std::string_view text, std::string_view part) {
+  for (size_t from = 0; from < text.size();) {
+    const void* found = memmem(&text[from], text.size() - from, part.data(), part.size());
+    if (found == nullptr) break;
+    const size_t at = static_cast<const char*>(found) - text.data();
+    const size_t end = at + part.size();
+    if ((at == 0 || !is_letter(text[at - 1])) && (end == text.size() || !is_letter(text[end]))) return true;
+    from = at + 1;
+  }
+  return false;
+}
+
+// The segment of the executable that has its messages, its site and its allow-list.
+std::string_view program_constants() {
+  const auto search = [](dl_phdr_info* program, size_t, void* constants) {
     for (const ElfW(Phdr) & segment : std::span(program->dlpi_phdr, program->dlpi_phnum)) {
-      if (segment.p_type != PT_LOAD || (segment.p_flags & PF_W) != 0) continue;
       // NOLINTNEXTLINE(performance-no-int-to-ptr): the loader gives addresses as numbers
       const auto* begin = reinterpret_cast<const char*>(program->dlpi_addr + segment.p_vaddr);
-      const char* constant = public_words_file().data();
-      const bool has_constants = constant >= begin && constant < begin + segment.p_memsz;
-      if (has_constants && memmem(begin, segment.p_memsz, needle.data(), needle.size()) != nullptr) return 1;
+      const char* known = public_words_file().data();
+      if (segment.p_type == PT_LOAD && known >= begin && known < begin + segment.p_memsz)
+        *static_cast<std::string_view*>(constants) = {begin, segment.p_memsz};
     }
-    return -1;  // the program comes first, and its libraries do not count
+    return 1;  // the program comes before its libraries
   };
+  std::string_view constants;
+  dl_iterate_phdr(search, &constants);
+  return constants;
+}
+
+bool is_own(std::string_view text) {
+  static const std::string_view constants = program_constants();
   thread_local std::set<std::string, std::less<>> found;  // an ordinary word comes up again and again
   if (found.contains(text)) return true;
-  return dl_iterate_phdr(search, &text) == 1 && found.emplace(text).second;
+  return (has_words(constants, text) || has_words(constants, lowercase(text))) && found.emplace(text).second;
 }
 
 bool names_someone(Subject subject) {
@@ -72,9 +90,12 @@ bool is_at(std::string_view text, size_t at, std::string_view needle) {
 
 LeakScanner::LeakScanner(const Ledger& ledger) {
   for (const Entry& entry : ledger.entries()) {
-    if (entry.fate == Fate::kKeptOnRequest) {
-      const bool is_credit = entry.subject == Subject::kCredit || entry.subject == Subject::kHost;
-      (is_credit ? credit_ : requested_) += lowercase(entry.text) + '\n';
+    // A host may be called after its device.
+    const bool is_open = entry.fate == Fate::kKept
+                             ? entry.subject == Subject::kLabel || entry.subject == Subject::kCard
+                             : entry.subject == Subject::kCredit || entry.subject == Subject::kHost;
+    if (entry.is_kept() && (is_open || entry.fate == Fate::kKeptOnRequest)) {
+      (is_open ? open_ : requested_) += lowercase(entry.text) + '\n';
     } else if (!entry.is_kept() && entry.subject != Subject::kPlace) {
       add(entry);
     }
@@ -92,14 +113,11 @@ void LeakScanner::add(const Entry& entry) {
 
 bool LeakScanner::is_harmless(std::string_view found, bool names_someone) const {
   const std::string lower = lowercase(found);
-  const auto is_own = [](std::string_view text) {
-    return program_contains(text) || program_contains(lowercase(text));
-  };
-  if (contains(credit_, lower) || is_own(found)) return true;
+  if (has_words(open_, lower) || is_own(found)) return true;
   const std::vector<std::string_view> words = split(found, " !#&'()*+,-./0123456789:<=>[]_{}");
   if (names_someone) return words.size() == 1 && lowercase(words.front()) == "rank";
   // Other names are often put together from the words that Lockstep puts together, as "rank 3" is.
-  return contains(requested_, lower) || std::ranges::all_of(words, is_own);
+  return is_public_text(found) || contains(requested_, lower) || std::ranges::all_of(words, is_own);
 }
 
 std::optional<std::string> LeakScanner::find(std::string_view text) const {
@@ -115,8 +133,9 @@ std::optional<std::string> LeakScanner::find(std::string_view text) const {
             is_harmless(text.substr(word.begin, needle.text.size()), names_someone(needle.subject))) {
           continue;
         }
-        return fmt::format("one of the input's {}, which begins with '{}'", name_of(needle.subject),
-                           needle.text.substr(0, 2));
+        const bool may_be_secret = needle.subject == Subject::kCard || needle.subject == Subject::kScript;
+        return fmt::format("one of the input's {}, '{}'", name_of(needle.subject),
+                           may_be_secret ? needle.text.substr(0, 3) + "..." : needle.text);
       }
     }
   }

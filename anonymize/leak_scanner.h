@@ -21,7 +21,7 @@ class LeakScanner {
   explicit LeakScanner(const Ledger& ledger);
 
   [[nodiscard]] size_t strings() const { return needles_.size(); }
-  // What the first leak is, in words that do not repeat it.
+  // What the first leak is, in words that repeat no secret.
   [[nodiscard]] std::optional<std::string> find(std::string_view text) const;
 
  private:
@@ -35,7 +35,9 @@ class LeakScanner {
 
   std::unordered_multimap<uint64_t, Needle> needles_;  // by a hash of their first two words
   std::bitset<size_t{1} << 16> first_words_;           // by their hashes; it spares most words a lookup
-  std::string credit_, requested_;                     // what a policy file keeps, in lower case
+  // In lower case, what is published on purpose: that which may name anyone, and all else that a policy file
+  // keeps.
+  std::string open_, requested_;
 };
 
 }  // namespace lockstep::anonymize

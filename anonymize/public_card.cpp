@@ -6,6 +6,7 @@
 
 #include "anonymize/card_scrubber.h"
 #include "anonymize/public_names.h"
+#include "anonymize/public_script.h"
 #include "core/algorithms.h"
 #include "core/card_values.h"
 #include "core/spellings.h"
@@ -16,23 +17,6 @@ namespace lockstep::anonymize {
 namespace {
 
 using enum CardKey;
-
-bool is_count(std::string_view text) {
-  constexpr size_t kMostDigits = 12;
-  return text.size() <= kMostDigits && parse_integer(text);
-}
-
-// These have plain numbers or words for values, which yet name things at the site.
-bool names_site(std::string_view setting) {
-  const std::vector<std::string> words = words_of(setting);
-  return std::ranges::any_of(
-      words, [](std::string_view word) { return is_one_of(word, {"id", "key", "host", "address", "root"}); });
-}
-
-bool is_public_setting(std::string_view name, std::string_view value) {
-  return is_communication_setting(lowercase(name)) && is_public_text(name) && !names_site(name) &&
-         !value.empty() && (is_count(value) || is_public_text(value)) && !contains_any(value, {":", "'"});
-}
 
 class CardBuilder {
  public:
@@ -165,43 +149,22 @@ Card public_card(const Card& card, Redactor& redactor) {
     ledger.note({subject, fate, field.key + ": " + field.value});
   };
   add({"version", "1"}, Subject::kCard, Fate::kKept);
-  for (const CardField& field : credit_of(card, rules)) add(field, Subject::kCredit, Fate::kKeptOnRequest);
+  for (const CardField& field : credit_of(card, rules)) {
+    if (!is_among(rules.drop, field)) add(field, Subject::kCredit, Fate::kKeptOnRequest);
+  }
   for (const CardField& field : internal.fields) {
     if (is_among(rules.keep, field))
       add({proper_path(field), field.value}, Subject::kCard, Fate::kKeptOnRequest);
   }
   CardBuilder builder(internal, redactor);
   for (const CardKeyInfo& info : card_keys()) {
+    if (paths.contains(std::string(info.path))) continue;
     for (const CardField& field : builder.fields_of(info)) add(field, Subject::kCard, Fate::kKept);
   }
   for (const CardField& field : card.fields) {
     if (!paths.contains(proper_path(field))) ledger.note({Subject::kCard, Fate::kDropped, field.value});
   }
   return result;
-}
-
-std::string public_script(std::string_view script, Redactor& redactor) {
-  std::string kept = "# What may be published of a launch script. It does not launch the job.\n";
-  for (const std::string_view line : split(script, "\r\n")) {
-    std::vector<std::string> found;
-    const bool is_comment = trim(line).starts_with('#') && !line.starts_with("#SBATCH");
-    const std::vector<std::string_view> words = split(is_comment ? "" : line, " \t;\\\"'");
-    for (size_t i = 0; i < words.size(); ++i) {
-      const size_t equals = words[i].find('=');
-      const std::string_view name = words[i].substr(0, equals);
-      const std::string_view next = name.starts_with("--") && i + 1 < words.size() ? words[i + 1] : "";
-      const std::string_view value = equals == std::string_view::npos ? next : words[i].substr(equals + 1);
-      if (is_public_setting(name, value)) found.push_back(fmt::format("export {}='{}'", name, value));
-      if (name.starts_with("--") && is_public_text(name) && !names_site(name) && is_count(value))
-        found.push_back(fmt::format("# {}={}", name, value));
-    }
-    if (found.empty()) redactor.ledger().note({Subject::kScript, Fate::kDropped, std::string(trim(line))});
-    for (const std::string& part : found) {
-      redactor.ledger().note({Subject::kScript, Fate::kKept, part});
-      kept += part + '\n';
-    }
-  }
-  return kept;
 }
 
 }  // namespace lockstep::anonymize

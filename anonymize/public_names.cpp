@@ -57,11 +57,16 @@ bool is_public_token(std::string_view token) {
   return lone_letters.count() <= kMostLoneLetters;
 }
 
-bool has_ip_address(std::string_view text) {
+// "10.0.0.7" or "2026-01-14", whose numbers are short enough one by one.
+bool has_address_or_date(std::string_view text) {
+  std::string shape(text);
+  std::ranges::replace_if(shape, is_digit, '0');
+  if (contains_any(shape, {"0000-00-00", "0000_00_00", "0000.00.00", "00-00-0000", "00.00.0000"}))
+    return true;
   int dots = 0;
-  for (const char c : text) {
+  for (const char c : shape) {
     if (c == '.' && ++dots == 3) return true;
-    if (c != '.' && !is_digit(c)) dots = 0;
+    if (c != '.' && c != '0') dots = 0;
   }
   return false;
 }
@@ -142,7 +147,7 @@ bool has_public_opening(EventKind kind, std::string_view name) {
 }  // namespace
 
 bool is_public_text(std::string_view text) {
-  if (has_ip_address(text)) return false;
+  if (has_address_or_date(text)) return false;
   while (!text.empty()) {
     const size_t length = length_while(text, is_alphanumeric);
     if (length == 0 ? !contains(kPunctuation, text.substr(0, 1)) : !is_public_token(text.substr(0, length)))

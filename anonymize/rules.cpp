@@ -51,10 +51,22 @@ void add_patterns(const YAML::Node& node, std::vector<std::string>& patterns) {
   sort_unique(patterns);
 }
 
+// Unknown keys go anyway, so a pattern that fits no other is a slip.
+void require_known_keys(const YAML::Node& node, const std::vector<std::string>& patterns) {
+  for (const std::string& pattern : patterns) {
+    const auto fits = [&](const CardKeyInfo& info) {
+      return Rules::Selection{.card = {pattern}}.has_card_key(std::string(info.path));
+    };
+    if (std::ranges::none_of(card_keys(), fits) && !contains(lowercase(pattern), "env."))
+      refuse(node, fmt::format("'{}' fits no key of a card; `lockstep card init` lists them", pattern));
+  }
+}
+
 void read_section(const std::string& section, const YAML::Node& node, Rules& rules) {
   if (section == "drop") {
     for_each_key(node, {"names", "card"}, [&](const std::string& key, const YAML::Node& value) {
       add_patterns(value, key == "names" ? rules.drop.names : rules.drop.card);
+      require_known_keys(value, rules.drop.card);
     });
   } else if (section == "keep") {
     for_each_key(node, {"names", "card", "hosts", "run_names"},
@@ -87,7 +99,9 @@ bool Rules::Selection::has_name(const std::string& name) const {
 
 bool Rules::Selection::has_card_key(const std::string& key) const {
   return std::ranges::any_of(card, [&](const std::string& pattern) {
-    return matches(pattern, key, FNM_CASEFOLD) || matches(pattern + "[.[]*", key, FNM_CASEFOLD);
+    return std::ranges::any_of(
+        std::array{pattern, pattern + "[.[]*", "*." + pattern, "*." + pattern + "[.[]*"},
+        [&](const std::string& form) { return matches(form, key, FNM_CASEFOLD); });
   });
 }
 

@@ -13,7 +13,7 @@ struct Rules {
   // Shell patterns.
   struct Selection {
     std::vector<std::string> names;  // of events
-    std::vector<std::string> card;   // its keys or sections
+    std::vector<std::string> card;   // its keys or sections, with or without those above them
 
     [[nodiscard]] bool has_name(const std::string& name) const;
     [[nodiscard]] bool has_card_key(const std::string& key) const;

@@ -125,6 +125,10 @@ class Update {
   }
 
   void open_folder() {
+    if (concealer_) {
+      for (const fs::path& root : roots_) refuse_secrets_within(out_, {root});
+      PublicFolder::refuse_other_files(out_);
+    }
     if (!request_.dry_run) folder_.emplace(out_);
     held_ = read_holdings(out_);
     if (concealer_) {

@@ -66,6 +66,7 @@ std::vector<std::string> broken_claims(const Claims& claimed, const Claims& foun
   const Claims found_metrics = member(found, "metrics");
   for (const auto& [name, said] : metrics.items()) {
     const Claims is = member(found_metrics, name);
+    hold("the unit of " + name, member(said, "unit"), member(is, "unit"));
     const Claims version = member(said, "version");
     hold(name, member(said, "value"), member(is, "value"),
          version == member(is, "version")

@@ -49,7 +49,7 @@ class Concealer final : public anonymize::Policy {
   mutable anonymize::Redactor redactor_;
 };
 
-// Throws UsageError if the key or the policy file would be published with the `folder`.
+// Throws UsageError if a key, a policy file or input would be published with the `folder`.
 void refuse_secrets_within(const std::filesystem::path& folder,
                            std::initializer_list<std::filesystem::path> files);
 

@@ -51,10 +51,9 @@ LeakScan::LeakScan(const anonymize::Ledger& ledger) : ledger_(ledger), scanner_(
 
 void LeakScan::scan_text(std::string_view text, std::string_view where) const {
   if (const std::optional<std::string> what = scanner_.find(text)) {
-    throw Leak(
-        fmt::format("nothing was published, because {} holds {}. Keep less, or drop more, in the file that "
-                    "--policy names.",
-                    where, *what));
+    throw Leak(fmt::format(
+        "nothing was published, because {} holds {}. Keep less, or drop that, in a --policy file.", where,
+        *what));
   }
 }
 

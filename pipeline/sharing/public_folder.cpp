@@ -45,6 +45,17 @@ void PublicFolder::refuse_internal_input(const fs::path& path) {
                   path.string()));
 }
 
+void PublicFolder::refuse_other_files(const fs::path& path) {
+  if (is_one(path) || fs::exists(path / OutputFolder::kResults)) return;
+  for (const fs::path& file : files_in(path)) {
+    const std::string name = file.filename();
+    if (name.starts_with('.') || (OutputFolder::is_one(path) && (name == "cache" || fs::is_symlink(file))))
+      continue;
+    throw UsageError(fmt::format(
+        "--out holds {}, which would be published with it. Give a new or empty folder.", file.string()));
+  }
+}
+
 PublicFolder::PublicFolder(fs::path path, Concealer& concealer, bool only_looks)
     : path_(std::move(path)), concealer_(concealer), redactor_(concealer.redactor()) {
   refuse_other_policies();
@@ -160,6 +171,7 @@ std::string PublicFolder::publish(const OutputFolder& folder, Edition& edition, 
 void PublicFolder::withdraw() const {
   const Holdings held = read_holdings(path_);
   prune_shards(path_, held.runs, held.entries, FileIndex());
+  storage::prune_calls(OutputFolder::calls_directory(path_), {held.entries});
   clear_journal();
   if (fs::exists(path_ / OutputFolder::kResults)) return;
   // A new folder is set free, so that the mended policy file can be tried in it.

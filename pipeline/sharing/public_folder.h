@@ -20,6 +20,9 @@ class PublicFolder {
   [[nodiscard]] static bool is_one(const std::filesystem::path& path);
   [[noreturn]] static void refuse_internal_input(const std::filesystem::path& path);
 
+  // Throws UsageError if a folder that is not yet public has files, which would be published with it.
+  static void refuse_other_files(const std::filesystem::path& path);
+
   // Of a folder that the caller has locked, unless it `only_looks`. Throws Error if it is another policy's.
   PublicFolder(std::filesystem::path path, Concealer& concealer, bool only_looks = false);
 

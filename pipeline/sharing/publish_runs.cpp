@@ -4,11 +4,11 @@
 #include "core/dates.h"
 #include "pipeline/analyse.h"
 #include "pipeline/planned_runs.h"
-#include "pipeline/refusals.h"
 #include "pipeline/sharing/claims.h"
 #include "pipeline/sharing/conceal_plan.h"
 #include "pipeline/sharing/public_folder.h"
 #include "pipeline/sharing/sharing.h"
+#include "pipeline/upkeep/cleanup.h"
 #include "pipeline/upkeep/merge.h"
 #include "pipeline/upkeep/regressions.h"
 #include "storage/record_shard.h"
@@ -100,6 +100,12 @@ class Publisher {
 
     const auto known = std::ranges::find(agenda_.items, manifest.run.name, &Item::name);
     Item& item = known == agenda_.items.end() ? agenda_.items.emplace_back() : *known;
+    if (item.stored && item.stored->location != manifest.run.location &&
+        digests_of({&*item.stored, 1}) != digests_of({&manifest.run, 1})) {
+      throw Error(fmt::format(
+          "{} has another run that is called '{}', as {}. Forget that one first, or choose another --out.",
+          request_.out.string(), original.name, item.name()));
+    }
     item.manifest = std::move(manifest);
     item.is_found = true;
     item.redo = assignment.parts;
@@ -126,6 +132,8 @@ class Publisher {
     work_.is_complete = true;
 
     Shared shared{.redactions = public_.publish(folder_, edition, work_)};
+    prune_shards(request_.out, edition.results.runs, edition.entries,
+                 FileIndex(request_.out, &concealer_.key()));
     for (RunResult& run : edition.results.runs) {
       if (places_.contains(run.name)) shared.runs.push_back(std::move(run));
     }
@@ -152,11 +160,8 @@ Shared publish_runs(const SharingRequest& request) {
   OutputFolder::require(request.path);
   if (PublicFolder::is_one(request.path))
     throw UsageError(fmt::format("{} is public already. Give the internal folder.", request.path.string()));
-  if (lies_in(request.path, request.out)) {
-    throw UsageError(
-        fmt::format("--out {} holds the internal folder, which would be published with it. Put it elsewhere.",
-                    request.out.string()));
-  }
+  refuse_secrets_within(request.out, {request.path});
+  PublicFolder::refuse_other_files(request.out);
   PlannedRuns internal(request.path, concealer, request.threads, request.runs);
   return Publisher(request, concealer, internal).run();
 }

@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
 #include "anonymize/card_writer.h"
-#include "anonymize/public_card.h"
+#include "anonymize/public_script.h"
 #include "core/text.h"
 #include "pipeline/artifacts.h"
 #include "pipeline/open_runs.h"
@@ -73,7 +73,8 @@ void write_scripts(const Manifest& manifest, anonymize::Redactor& redactor, cons
     } catch (const Error&) {
       continue;  // no result depends on it
     }
-    write_file(folder / fmt::format("launch-{}.sh", ++written), anonymize::public_script(text, redactor));
+    write_file(folder / fmt::format("launch-{}.sh", ++written),
+               anonymize::public_script(text, redactor.ledger()));
   }
 }
 

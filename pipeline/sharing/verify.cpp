@@ -6,9 +6,11 @@
 #include "core/algorithms.h"
 #include "core/text.h"
 #include "dashboards/benchmark_data.h"
+#include "dashboards/report.h"
 #include "dashboards/site.h"
 #include "pipeline/planned_runs.h"
 #include "pipeline/sharing/claims.h"
+#include "pipeline/upkeep/regressions.h"
 #include "stages/parse/limits.h"
 #include "storage/output_folder.h"
 #include "storage/whole_file.h"
@@ -25,56 +27,51 @@ void add_faults(Faults& faults, std::string_view where, const Faults& more) {
   for (const std::string& fault : more) faults.push_back(fmt::format("{}: {}", where, fault));
 }
 
-Faults compare_report(const Json& report, std::span<const RunResult> runs) {
-  const Json& entries = report.at("runs");
-  if (entries.size() != runs.size()) return {"it has other runs than results.h5"};
-  Faults faults;
-  for (size_t i = 0; i < runs.size(); ++i) {
-    const Json& entry = entries.at(i);
-    if (entry.at("name") != runs[i].name || entry.at("metrics").size() != runs[i].metrics.size())
-      return {"it has other runs or metrics than results.h5"};
-    add_faults(faults, runs[i].name, broken_claims(entry, claims_of(runs[i])));
+// A field that is not `shown` may be newer than the folder, unless the ranking depends on it.
+void compare(const Json& shown, const Json& due, const std::string& path, Faults& faults) {
+  const bool is_closed = contains_any(path, {".workload", ".normal"}) || path.ends_with("metrics");
+  if (shown.is_object() && due.is_object()) {
+    for (const auto& [key, value] : shown.items())
+      compare(value, due.value(key, Json()), path + '.' + key, faults);
+    for (const auto& [key, value] : due.items()) {
+      const bool is_needed =
+          is_closed || is_one_of(key, {"metrics", "findings", "lockstep", "not_ranked", "workload"});
+      if (is_needed && !shown.contains(key)) faults.push_back(fmt::format("{}.{} is missing", path, key));
+    }
+  } else if (shown.is_array() && due.is_array() && shown.size() == due.size()) {
+    for (size_t i = 0; i < due.size(); ++i) compare(shown[i], due[i], fmt::format("{}[{}]", path, i), faults);
+  } else if (!is_same_value(shown, due)) {
+    faults.push_back(fmt::format("{} is {:.100}, not {:.100}", path, due.dump(), shown.dump()));
   }
-  return faults;
 }
 
-Faults compare_rows(const Json& shown, const Json& due) {
-  if (shown.size() != due.size()) return {"it has other rows than results.h5"};
+Faults compare_runs(const Json& shown, const Json& due, std::span<const RunResult> runs) {
+  if (shown.size() != due.size()) return {"it has other runs than results.h5"};
   Faults faults;
-  for (size_t i = 0; i < due.size(); ++i) {
-    const auto hold = [&](const Json::json_pointer& place) {
-      if (is_same_value(shown.at(i).at(place), due[i].at(place))) return;
-      faults.push_back(fmt::format("{}: {} is {}, not {}", due[i].at("trace").get<std::string>(),
-                                   place.back(), due[i].at(place).dump(), shown.at(i).at(place).dump()));
-    };
-    for (const char* place : {"/trace", "/metadata/normal", "/lockstep/status", "/lockstep/verdict"})
-      hold(Json::json_pointer(place));
-    for (const auto& metric : shown.at(i).at("metrics").items())
-      hold(Json::json_pointer("/metrics") / metric.key());
-  }
+  for (size_t i = 0; i < due.size(); ++i) compare(shown.at(i), due[i], runs[i].name, faults);
   return faults;
 }
 
 // The files that people read have to say what results.h5 says.
 Faults compare_outputs(const fs::path& folder, const Holdings& held) {
   const Results results{held.metric_info, held.runs};
-  const Json rows = dashboards::benchmark_data(
-      {results, {}, held.repairs, project(held.entries, &storage::RunEntry::last_seen)})["rows"];
+  const std::vector<Regression> regressions = find_regressions(held.runs);
+  const Json board = dashboards::benchmark_data(
+      {results, regressions, held.repairs, project(held.entries, &storage::RunEntry::last_seen)});
   Faults faults;
-  const auto check = [&](const std::string& name, auto compare) {
+  const auto check = [&](const std::string& name, const Json& due, const char* list) {
     const std::string text = storage::read_file_if_any(folder / name);
     const std::string_view json = name.ends_with(".html") ? dashboards::data_in_page(text) : text;
     try {
       parse::check_nesting(json);
-      add_faults(faults, name, compare(Json::parse(json)));
+      add_faults(faults, name, compare_runs(Json::parse(json).at(list), due.at(list), held.runs));
     } catch (const Json::exception&) {
       faults.push_back(name + " is missing, damaged or has other fields than results.h5");
     }
   };
-  check(std::string(OutputFolder::kReport),
-        [&](const Json& report) { return compare_report(report, held.runs); });
-  for (const char* name : {"site/benchmark_data.json", "site/index.html"})
-    check(name, [&](const Json& data) { return compare_rows(data.at("rows"), rows); });
+  check(std::string(OutputFolder::kReport), Json::parse(dashboards::render_report(results, {}, regressions)),
+        "runs");
+  for (const char* name : {"site/benchmark_data.json", "site/index.html"}) check(name, board, "rows");
   return faults;
 }
 

@@ -25,7 +25,7 @@ TEST(PublicNames, ThoseOfPublicLibrariesStayWhole) {
 
 TEST(PublicNames, AnOpeningOrPublicWordsAloneAreNotEnough) {
   for (const std::string_view name :
-       {"aten::acme", "aten::mm 10.0.0.7", "aten::mm 8675309", "aten::mm /data/train",
+       {"aten::acme", "aten::mm 10.0.0.7", "aten::mm 8675309", "aten::mm 2026-01-14", "aten::mm /data/train",
         "fused_attention_forward", "SparseLinearBackward", ""}) {
     EXPECT_EQ(public_part(EventKind::kOperator, name), "") << name;
   }

@@ -53,6 +53,7 @@ def test_a_key_that_is_missing_cut_or_exposed_is_reported(key, tmp_path):
     assert "no whole key" in refusal(*command, "--key-file", tmp_path / "cut", status=1)
     assert not (tmp_path / "out").exists()
     assert "would be published" in refusal(*command, "--key-file", make_key(tmp_path / "out/key"))
+    (tmp_path / "out/key").unlink()
     (tmp_path / "saved").write_text(key.read_text(), encoding="utf-16", newline="\r\n")
     (tmp_path / "saved").chmod(0o644)
     assert "chmod 600" in refusal(*command, "--key-file", tmp_path / "saved", status=0)
@@ -184,7 +185,7 @@ def with_policy(tmp_path, text):
 
 def test_a_policy_file_keeps_and_drops_more(key, tmp_path):
     people = {"contributor": "Zelda Quux", "contact": "zquux@lab.example", "description": "the second try"}
-    job = write_night(tmp_path / "apollo", 0, card(model="acme-7b", env={"NCCL_ALGO": "Ring"}, **people))
+    job = write_night(tmp_path / "apollo", 0, card(model="Acme_7B", env={"NCCL_ALGO": "Ring"}, **people))
     span = {"ph": "X", "cat": "cpu_op", "pid": 1, "tid": 1, "dur": 1}
     edit_traces(
         job,
@@ -192,12 +193,12 @@ def test_a_policy_file_keeps_and_drops_more(key, tmp_path):
             span | {"name": name, "ts": trace["traceEvents"][0]["ts"]} for name in ["acme::glu[2]", "aten::gelu"]
         ),
     )
-    kept = [b"zelda quux", b"zquux@lab.example", b"the second try", b"acme-7b", b"acme::glu[2]", b"apollo"]
+    kept = [b"zelda quux", b"zquux@lab.example", b"the second try", b"acme_7b", b"acme::glu[2]", b"apollo"]
     dropped = [b"aten::gelu", b"nccl_algo"]
     policy = with_policy(
         tmp_path,
         "credit: true\n"
-        "keep: {names: ['acme::*'], card: [description, workload.model.model_family], run_names: true}\n"
+        "keep: {names: ['acme::*'], card: [description, model_family], run_names: true}\n"
         "drop: {names: [aten::gelu], card: [model-executor.communication_library.env]}\n",
     )
     for folder, options, due in [("plain", [], dropped), ("ruled", policy, kept)]:
@@ -212,7 +213,29 @@ def test_a_policy_file_keeps_and_drops_more(key, tmp_path):
     assert "The Acme Lab" in (tmp_path / "published/site/index.html").read_text()
 
 
-@pytest.mark.parametrize("text", ["dorp: {names: x}", "\nkeep: [hosts]", "keep: {hosts: maybe}", "drop: {names: [a"])
+def test_dropping_wins_over_credit(key, tmp_path):
+    job = write_night(tmp_path / "job", 0, card(contributor="Zelda Quux", contact="zq@lab.example"))
+    share(
+        "anonymize", job, *with_policy(tmp_path, "credit: true\ndrop: {card: contact}"), out=tmp_path / "out", key=key
+    )
+    stored = everything_in(tmp_path / "out")
+    assert (b"zelda quux" in stored, b"lab.example" in stored) == (True, False)
+
+
+def test_nothing_private_is_left_in_a_public_folder_and_no_run_is_replaced(key, tmp_path):
+    for day, lab in enumerate(["a", "b"]):
+        process(write_night(tmp_path / lab / "job", day), out=tmp_path / lab / "out")
+    assert "would be published" in refusal("process", tmp_path / "a/job", *public(key), "--out", tmp_path / "a")
+    assert "would be published" in share("publish", tmp_path / "a/out", out=tmp_path / "b", key=key, status=2)
+    share("publish", tmp_path / "a/out", out=tmp_path / "public", key=key)
+    before = everything_in(tmp_path / "public")
+    assert "another run" in share("publish", tmp_path / "b/out", out=tmp_path / "public", key=key, status=1)
+    assert sorted(everything_in(tmp_path / "public").split()) == sorted(before.split())
+
+
+@pytest.mark.parametrize(
+    "text", ["dorp: {names: x}", "\nkeep: [hosts]", "keep: {hosts: maybe}", "drop: {names: [a", "drop: {card: modle}"]
+)
 def test_a_wrong_policy_file_is_refused(text, key, tmp_path):
     printed = share("anonymize", EXAMPLES, *with_policy(tmp_path, text), out=tmp_path / "out", key=key, status=1)
     assert re.search(r"policy\.yaml:\d: .*docs/sharing", printed)
@@ -221,11 +244,11 @@ def test_a_wrong_policy_file_is_refused(text, key, tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "what"),
-    [("acme on Gpu-Box-17", "hosts"), ("acme hf_" + "aB3" * 12, "Hugging Face"), ("acme AKIA" + "Q7" * 8, "AWS")],
+    [("acme on Eric", "hosts"), ("acme hf_" + "aB3" * 12, "Hugging Face"), ("acme AKIA" + "Q7" * 8, "AWS")],
 )
 def test_the_scan_stops_what_a_policy_file_lets_through(name, what, key, tmp_path):
     def plant(trace):
-        trace["host_name"] = "gpu-box-17"
+        trace["host_name"] = "eric"
         trace["traceEvents"].append(
             next(event for event in trace["traceEvents"] if event["name"] == "aten::mm") | {"name": name}
         )
@@ -242,8 +265,9 @@ def test_the_scan_stops_what_a_policy_file_lets_through(name, what, key, tmp_pat
 
 
 def test_ordinary_words_as_names_are_no_leak(key, tmp_path):
-    for name, host in [("healthy", "compute"), ("slow_rank", "rank0"), ("llama-3.1-8b", "a100"), ("rank 3", "7")]:
-        job = write_night(tmp_path / "in" / name, 0, card())
+    for name, host in [("healthy", "compute"), ("slow_rank", "rank0"), ("llama-3.1-8b", "a100"), ("rank 3", "gb300")]:
+        twice = card(dataset="FlashAttention gb300", attention="FlashAttention")
+        job = write_night(tmp_path / "in" / name, 0, twice)
         edit_traces(job, lambda trace, host=host: trace.update(host_name=host, username="max", job_id="1"))
     process(tmp_path / "in", *public(key), out=tmp_path / "out")
     share("anonymize", tmp_path / "in", out=tmp_path / "shared", key=key)
@@ -262,6 +286,15 @@ def edit_text(name):
     return edit
 
 
+def edit_row(change):
+    def edit(out):
+        data = json.loads((out / "site/benchmark_data.json").read_text())
+        change(data["rows"][0])
+        (out / "site/benchmark_data.json").write_text(json.dumps(data))
+
+    return edit
+
+
 def swap_shards(out):
     first, *_, last = sorted(out.glob("cache/shards/*"))
     shutil.copy(first, last)
@@ -271,10 +304,13 @@ def swap_shards(out):
     ("edit", "fault"),
     [
         (edit_results, "slow-rank-3: avg_step_time is"),
-        (edit_text("report.json"), "report.json: slow-rank-3: avg_step_time"),
-        (edit_text("site/benchmark_data.json"), "benchmark_data.json: slow-rank-3: avg_step_time"),
-        (edit_text("site/index.html"), "index.html: slow-rank-3: avg_step_time"),
+        (edit_text("report.json"), "report.json: slow-rank-3.metrics.avg_step_time"),
+        (edit_text("site/benchmark_data.json"), "benchmark_data.json: slow-rank-3.metrics.avg_step_time"),
+        (edit_text("site/index.html"), "index.html: slow-rank-3.metrics.avg_step_time"),
         (lambda out: next(out.glob("cache/shards/*")).unlink(), "is missing"),
+        (edit_row(lambda row: row["lockstep"].update(not_ranked=[])), "not_ranked is"),
+        (edit_row(lambda row: row["metadata"].update(total_count=1)), "total_count is 4, not 1"),
+        (edit_row(lambda row: row["metrics"].clear()), "avg_step_time is missing"),
         (swap_shards, "avg_step_time is"),
     ],
 )

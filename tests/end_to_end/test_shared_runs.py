@@ -156,7 +156,8 @@ def test_a_script_keeps_only_settings_and_numbers(key, tmp_path):
     job = copy_example(tmp_path / "job")
     (job / "go.sbatch").write_text(
         "#SBATCH --nodes=2 --account=m4999\nexport NCCL_ALGO=Ring NCCL_SOCKET_IFNAME=hsn0 KEY=5\n"
-        "torchrun --nproc_per_node 4 --master_port 29500 train.py\n"
+        "torchrun --nproc_per_node 4 --master_port 29500 --start-time 1767189312 # NCCL_PROTO=LL\n"
+        "echo never NCCL_P2P_DISABLE=1\n"
     )
     share("anonymize", job, out=tmp_path / "shared", key=key)
     lines = (tmp_path / "shared/launch-1.sh").read_text().splitlines()
