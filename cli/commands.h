@@ -94,6 +94,30 @@ struct ExportOptions {
 };
 Exit run_export_perfetto(const ExportOptions& options);
 
+struct WhatIfOptions {
+  std::string path;
+  std::string run;
+  std::string scale_up_bandwidth, scale_out_bandwidth, scale_up_latency, scale_out_latency, compute_speed;
+  std::optional<int32_t> node_size;
+  std::string algorithm;
+  std::vector<std::string> kernel_speeds;
+  std::string mend;
+  bool without_stragglers = false;
+  bool balanced = false;
+  std::vector<std::string> sweeps;  // empty text for one without a knob
+  std::vector<std::string> nccl_tests;
+  size_t steps = 0;  // 0 for as many as are quick to replay
+  int threads = 0;   // 0 for all cores
+  bool json = false;
+};
+Exit run_whatif(const WhatIfOptions& options);
+
+struct NetworkOptions {
+  std::vector<std::string> paths;
+  bool json = false;
+};
+Exit run_network(const NetworkOptions& options);
+
 struct CardInitOptions {
   std::string path;
   std::string run;

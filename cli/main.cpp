@@ -52,6 +52,12 @@ void add_since(CLI::App& command, std::string& since, const std::string& otherwi
       ->type_name("WHEN");
 }
 
+void add_threads(CLI::App& command, int& threads) {
+  command.add_option("--threads", threads, "Threads (default: all cores)")
+      ->check(CLI::Range(1, kMaxThreads).description(""))
+      ->type_name("N");
+}
+
 CLI::Option* add_key_file(CLI::App& command, std::string& file) {
   return command.add_option("--key-file", file, "From `lockstep keygen`")->type_name("FILE");
 }
@@ -242,6 +248,71 @@ void add_check(CLI::App& app, Action& chosen) {
   command.add_flag("--json", options.json, "Print JSON");
 }
 
+void add_whatif(CLI::App& app, Action& chosen) {
+  constexpr int kLargestCount = 1 << 20;
+  const auto [command, options] =
+      add_command(app, chosen, run_whatif, "whatif",
+                  "Predict the step time under another network, or without the stragglers",
+                  "lockstep whatif examples/traces/slow-rank-3 --without-stragglers");
+  command.add_option("RUN", options.path, "A run's folder, or an output folder")->required()->type_name("");
+  add_run_choice(command, options.run);
+  command
+      .add_option("--scale-up-bandwidth", options.scale_up_bandwidth,
+                  "Within nodes: a factor or a rate, as in 2x or 900GB/s")
+      ->type_name("X");
+  command
+      .add_option("--scale-out-bandwidth", options.scale_out_bandwidth,
+                  "Between nodes, for each rank, as in 0.5x or 400Gb/s")
+      ->type_name("X");
+  command
+      .add_option("--scale-up-latency", options.scale_up_latency,
+                  "Of one hop: a factor or a time, as in 2x or 5us")
+      ->type_name("X");
+  command.add_option("--scale-out-latency", options.scale_out_latency, "The same between nodes")
+      ->type_name("X");
+  command.add_option("--node-size", options.node_size, "Ranks fill nodes of this size in order")
+      ->check(CLI::Range(1, kLargestCount).description(""))
+      ->type_name("N");
+  command.add_option("--algorithm", options.algorithm, "Of collectives: ring, tree or halving-doubling")
+      ->type_name("NAME");
+  command.add_option("--compute-speed", options.compute_speed, "Of all computation, as in 1.5x")
+      ->type_name("X");
+  command
+      .add_option("--kernel-speed", options.kernel_speeds,
+                  "Of some kernels, as in 'gemm=2x'; may be given again")
+      ->allow_extra_args(false)
+      ->type_name("PATTERN=X");
+  command.add_option("--mend", options.mend, "Put these ranks at the median of their peers")
+      ->type_name("RANKS");
+  command.add_flag("--without-stragglers", options.without_stragglers,
+                   "Mend every slow rank that the diagnosis names");
+  command.add_flag("--balanced", options.balanced,
+                   "Each kind of computation at its mean, and of transfer at its median");
+  command.add_flag("--sweep{}", options.sweeps,
+                   "A table of all factors; or of some, as in --sweep=compute-speed=2x,3x");
+  command
+      .add_option("--nccl-tests", options.nccl_tests,
+                  "Logs for the links that the run's own transfers do not show")
+      ->allow_extra_args(false)
+      ->type_name("PATH");
+  command.add_option("--steps", options.steps, "Replay at most so many steps")
+      ->check(CLI::Range(1, kLargestCount).description(""))
+      ->type_name("N");
+  add_threads(command, options.threads);
+  command.add_flag("--json", options.json, "Print JSON");
+}
+
+void add_network(CLI::App& app, Action& chosen) {
+  const auto [command, options] =
+      add_command(app, chosen, run_network, "network",
+                  "Fit what-if's network model to logs of nccl-tests, and show its error",
+                  "lockstep network nccl-tests-logs");
+  command.add_option("PATH", options.paths, "Logs of one cluster, or folders of them")
+      ->required()
+      ->type_name("");
+  command.add_flag("--json", options.json, "Print JSON");
+}
+
 void add_keygen(CLI::App& app, Action& chosen) {
   const auto [command, options] = add_command(app, chosen, run_keygen, "keygen", "Make a key for pseudonyms",
                                               "lockstep keygen ~/.config/lockstep/key");
@@ -256,9 +327,7 @@ void add_share_options(CLI::App& command, ShareOptions& options, const std::stri
   command.add_option("--run", options.runs, "Only this run; may be given again")
       ->allow_extra_args(false)
       ->type_name("NAME");
-  command.add_option("--threads", options.threads, "Threads (default: all cores)")
-      ->check(CLI::Range(1, kMaxThreads).description(""))
-      ->type_name("N");
+  add_threads(command, options.threads);
 }
 
 void add_anonymize(CLI::App& app, Action& chosen) {
@@ -348,6 +417,8 @@ void add_simulated_job(CLI::App& command, SimulateOptions& options) {
   command.add_option("--layers", options.layers, "In each stage (default: 2, or 8 when serving)");
   command.add_option("--microbatches", job.microbatches, "In each step");
   command.add_option("--tokens", job.tokens, "In a microbatch, or at most in a prompt");
+  command.add_option("--scale-up-gbps", job.scale_up_gbps, "Gbit/s of each device within its host");
+  command.add_option("--scale-out-gbps", job.scale_out_gbps, "Gbit/s of each device's adapter");
   command.add_option("--noise", job.noise, "Scales all jitter and the differences between devices");
   command.add_option("--seed", job.seed, "The same seed gives the same traces")
       ->check(CLI::Range(int64_t{0}, INT64_MAX).description(""));
@@ -425,6 +496,8 @@ Exit run(int argc, char** argv) {
   add_diff(app, chosen);
   add_serve(app, chosen);
   add_export(app, chosen);
+  add_whatif(app, chosen);
+  add_network(app, chosen);
   add_card(app, chosen);
   add_check(app, chosen);
   add_keygen(app, chosen);

@@ -89,6 +89,7 @@ Json finding_of(const RunResult& run, const Finding& finding) {
               {"job_id", run.job_id.empty() ? Json() : Json(run.job_id)},
               {"confidence", finding.confidence},
               {"lost_seconds", seconds(finding.lost)},
+              {"step_gain_seconds", finding.step_gain ? Json(*finding.step_gain) : Json()},
               {"summary", finding.summary},
               {"next_step", finding.next_step},
               {"evidence", Json::parse(finding.evidence)}};

@@ -11,6 +11,7 @@
 #include "pipeline/user_metrics.h"
 #include "stages/diagnose/diagnose.h"
 #include "storage/output_folder.h"
+#include "whatif/summary.h"
 
 namespace lockstep::pipeline {
 namespace {
@@ -84,6 +85,7 @@ void add_diagnosis(const Team& team, const Assignment& assignment, const Means& 
              [&] { model = &kept.emplace(read_model(kept_model_path(means.folder, run.cause_model))); });
   diagnose::diagnose(team, assignment.manifest.roster, std::move(aligned.timelines),
                      std::move(aligned.alignment), run, model == nullptr ? nullptr : &model->trees);
+  whatif::add_step_gains(team, std::move(aligned.programs), assignment.manifest.roster, run);
   diagnose_hangs(team, assignment.manifest.records, means.cache, run);
 }
 

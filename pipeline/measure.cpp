@@ -9,6 +9,7 @@
 #include "stages/card/vocabulary.h"
 #include "stages/metrics/meter.h"
 #include "stages/metrics/reasons.h"
+#include "whatif/summary.h"
 
 namespace lockstep::pipeline {
 namespace {
@@ -20,21 +21,32 @@ std::pair<AlignedRanks, metrics::Measurements> measure_capture(const Team& team,
                                                                metrics::RunData run) {
   std::vector<timeline::Timeline> timelines;
   metrics::Meter meter;
+  const std::optional<whatif::Sampling> sampling = whatif::sampling_for(capture.roster);
+  std::map<TraceRank, std::vector<whatif::Program>> by_rank;
   std::mutex mutex;
   const auto measure_rank = [&](size_t i) {
     const std::vector<Trace> traces = load_rank(capture.ranks[i], capture.roster, cache, {});
     timeline::Timeline timeline = timeline::build_timeline(capture.ranks[i].rank, traces);
     meter.read_events({traces, timeline});
+    std::vector<whatif::Program> programs;
+    if (sampling) programs = whatif::build_programs(traces, timeline, *sampling);
     const std::scoped_lock lock(mutex);
+    by_rank[timeline.rank] = std::move(programs);
     timelines.push_back(std::move(timeline));
   };
   schedulers::run_tasks(team, project(capture.ranks, &RankSource::events), measure_rank, observer);
   std::ranges::sort(timelines, {}, &timeline::Timeline::rank);
 
   align::Alignment alignment = align::align(team, capture.roster, timelines);
+  std::vector<whatif::Program> programs;
+  for (size_t i = 0; i < timelines.size(); ++i) {
+    whatif::add_alignment(by_rank[timelines[i].rank], timelines[i], alignment, i);
+    append(programs, std::move(by_rank[timelines[i].rank]));
+  }
+  run.measured.replay = whatif::summarize(team, programs, capture.roster, run.workload);
   run.profiler = capture.profiler;
   metrics::Measurements measured = std::move(meter).finish(team, timelines, alignment, std::move(run));
-  return {AlignedRanks{std::move(timelines), std::move(alignment)}, std::move(measured)};
+  return {AlignedRanks{std::move(timelines), std::move(alignment), std::move(programs)}, std::move(measured)};
 }
 
 void explain_lack_of_traces(const RecordSources& records, std::span<MetricValue> metrics) {
@@ -72,6 +84,7 @@ AlignedRanks measure_run(const Team& team, const Manifest& manifest, const Shard
   run.kernels = std::move(measured.kernels);
   run.measured_steps = measured.measured_steps;
   run.traffic = std::move(measured.traffic);
+  run.replay = std::move(measured.replay);
   return std::move(aligned);
 }
 

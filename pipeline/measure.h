@@ -6,6 +6,7 @@
 #include "pipeline/shard_cache.h"
 #include "schedulers/work_queue.h"
 #include "stages/align/align.h"
+#include "whatif/program.h"
 
 namespace lockstep::pipeline {
 
@@ -13,10 +14,12 @@ namespace lockstep::pipeline {
 struct AlignedRanks {
   std::vector<timeline::Timeline> timelines;  // in order of rank
   align::Alignment alignment;
+  std::vector<whatif::Program> programs;  // of a few steps
 };
 
-// Collective. Loads and aligns the run's ranks, and on the root gives `run` its built-in metrics, kernels and
-// traffic. A rank's events are in memory only while its task runs; its timeline stays with that process.
+// Collective. Loads and aligns the run's ranks, and on the root gives `run` its built-in metrics, kernels,
+// traffic and replay. A rank's events are in memory only while its task runs; its timeline stays with that
+// process.
 AlignedRanks measure_run(const Team& team, const Manifest& manifest, const ShardCache& cache,
                          const schedulers::ProgressObserver& observer, RunResult& run);
 

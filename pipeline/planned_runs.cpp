@@ -15,15 +15,21 @@ namespace {
 namespace fs = std::filesystem;
 using storage::OutputFolder;
 
+[[noreturn]] void ask_to_choose(const std::string& cause, std::span<const std::string> all) {
+  constexpr size_t kNamesShown = 20;
+  throw UsageError(fmt::format("{}. Choose with --run among {}{}", cause,
+                               fmt::join(all.first(std::min(all.size(), kNamesShown)), ", "),
+                               all.size() > kNamesShown ? ", ..." : ""));
+}
+
+std::string name_of_run(const Manifest& manifest) { return manifest.run.name; }
+
 // The positions among `all` of those that are `named`, or of all if none is.
 std::vector<size_t> choose(const std::vector<std::string>& all, std::span<const std::string> named,
                            const fs::path& path) {
-  constexpr size_t kNamesShown = 20;
   for (const std::string& name : named) {
-    if (std::ranges::count(all, name) > 0) continue;
-    throw UsageError(fmt::format("{} has no run '{}'. Choose with --run among {}{}", path.string(), name,
-                                 fmt::join(std::span(all).first(std::min(all.size(), kNamesShown)), ", "),
-                                 all.size() > kNamesShown ? ", ..." : ""));
+    if (std::ranges::count(all, name) == 0)
+      ask_to_choose(fmt::format("{} has no run '{}'", path.string(), name), all);
   }
   std::vector<size_t> chosen;
   for (size_t i = 0; i < all.size(); ++i) {
@@ -63,7 +69,6 @@ void PlannedRuns::plan_traces(const anonymize::Policy& policy, std::span<const s
   const Intake intake = ingest_all({alone, threads_}, discover({&path_, 1}), cache_, none, {});
   manifests_ = plan_runs(intake.files, std::array{normal_path(path_)}, policy);
   if (manifests_.empty()) fail_for_lack_of_traces({&path_, 1});
-  const auto name_of_run = [](const Manifest& manifest) { return manifest.run.name; };
   keep_only(manifests_, choose(project(manifests_, name_of_run), names, path_));
 }
 
@@ -84,6 +89,13 @@ void PlannedRuns::plan_stored(std::span<const std::string> names) {
     manifest->last_seen = entry.last_seen;
     manifests_.push_back(std::move(*manifest));
   }
+}
+
+const Manifest& PlannedRuns::only_manifest() const {
+  if (manifests_.size() > 1)
+    ask_to_choose(fmt::format("{} holds {} runs", path_.string(), manifests_.size()),
+                  project(manifests_, name_of_run));
+  return manifests_.front();
 }
 
 RunResult PlannedRuns::analyse(const Manifest& manifest) const {

@@ -22,6 +22,8 @@ class PlannedRuns {
 
   // In order of name.
   [[nodiscard]] std::span<Manifest> manifests() { return manifests_; }
+  // Throws UsageError if there are several.
+  [[nodiscard]] const Manifest& only_manifest() const;
   [[nodiscard]] const ShardCache& cache() const { return cache_; }
   // Of an output folder: one run and entry for each manifest. Otherwise empty.
   [[nodiscard]] const Holdings& held() const { return held_; }

@@ -9,9 +9,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// NVLink within a host, and one 400 Gb/s adapter for each device.
-constexpr double kLocalBytesPerSecond = 360e9;
-constexpr double kAdapterBytesPerSecond = 45e9;
 constexpr Nanos kLocalLatency = 5us;
 constexpr Nanos kNetworkLatency = 18us;
 constexpr Nanos kLaunchLatency = 4us;
@@ -35,15 +32,16 @@ Nanos delay_at(const std::vector<Incident>& incidents, int instruction) {
 }
 
 // One member's time on a link that is idle and healthy.
-Nanos ideal_transfer_time(const Call& call, const Link& link) {
+Nanos ideal_transfer_time(const Call& call, const Link& link, const Job& job) {
   const auto members = static_cast<double>(link.members.size());
   const bool ring = !call.peer && call.verb != Verb::kAllToAll;
   const bool reduces = call.verb == Verb::kAllReduce || call.verb == Verb::kCustomAllReduce;
   double bytes = static_cast<double>(std::max(call.elements_in, call.elements_out)) *
                  (call.element == Element::kFloat ? 4 : 2);
   if (!call.peer) bytes *= (reduces ? 2 : 1) * (members - 1) / members;
-  const double network = std::min(kAdapterBytesPerSecond * (ring ? link.adapters : 1), kLocalBytesPerSecond);
-  return scaled(1s, bytes / (link.leaves_host ? network : kLocalBytesPerSecond));
+  const double local = job.scale_up_gbps * 1e9 / 8;
+  const double network = std::min(job.scale_out_gbps * 1e9 / 8 * (ring ? link.adapters : 1), local);
+  return scaled(1s, bytes / (link.leaves_host ? network : local));
 }
 
 // Grows with the depth of a tree over the members.
@@ -211,7 +209,7 @@ class Engine {
       // A sender is done when its last bytes leave, not when they arrive.
       const Nanos flight = call.verb == Verb::kSend ? Nanos{} : latency(link);
       timings[index].device_end = begin + stall + flight + scaled(lag, noise_) +
-                                  scaled(ideal_transfer_time(call, link), slowest * jitter);
+                                  scaled(ideal_transfer_time(call, link, layout_.job()), slowest * jitter);
       runnable_.push_back(rank);
     }
   }

@@ -70,6 +70,9 @@ struct Job {
   int expert = 1;
   int ranks_per_host = 8;
   bool pipeline_before_data = false;
+  // What gets through NVLink within a host, and through each device's 400 Gbit/s adapter.
+  double scale_up_gbps = 2880;
+  double scale_out_gbps = 360;
 
   bool serving = false;
   Schedule schedule = Schedule::kOneForwardOneBackward;

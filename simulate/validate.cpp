@@ -35,6 +35,8 @@ void validate_shape(const Job& job) {
   require_range("--microbatches", job.microbatches, 1, 1024);
   require_range("--tokens", job.tokens, 256, 131'072);
   require_range("--steps", job.steps, 1, 10'000);
+  require_range("--scale-up-gbps", job.scale_up_gbps, 1.0, 1e6);
+  require_range("--scale-out-gbps", job.scale_out_gbps, 1.0, 1e6);
   require_range("--noise", job.noise, 0.0, 5.0);
   if (!job.serving) return;
   require(job.pipeline == 1 && job.expert == 1 && !job.overlap && !job.coalesced &&

@@ -1,0 +1,3 @@
+lockstep_library(whatif
+  PUBLIC lockstep::core lockstep::stages
+  PRIVATE nlohmann_json::nlohmann_json)
