@@ -218,6 +218,14 @@ std::vector<SeriesOfJob> sort_nsight_files(std::vector<File>& files, std::vector
   });
 }
 
+// An operation timeline is a whole job.
+std::vector<SeriesOfJob> sort_timelines(std::vector<File>& files) {
+  std::vector<SeriesOfJob> jobs;
+  jobs.reserve(files.size());
+  for (File& file : files) jobs.push_back({Series{&file}});
+  return jobs;
+}
+
 // The captures of each rank of the series. A rank may be missing from a capture in which it did nothing.
 std::vector<std::vector<Capture>> ranks_of(const Series& series) {
   using Seat = std::tuple<DeviceIndex, std::string, int>;  // with how many of its like come before it
@@ -267,7 +275,9 @@ std::vector<RankCaptures> number_host_files(std::span<const SourceFile* const> t
                                             std::vector<Exclusion>& excluded) {
   if (traces.empty()) return {};
   std::vector<File> files = files_of(traces);
-  const bool is_xla = files.front().first().header().profiler == Profiler::kXla;
+  const Profiler profiler = files.front().first().header().profiler;
+  if (profiler == Profiler::kTimeline) return project(sort_timelines(files), number_ranks);
+  const bool is_xla = profiler == Profiler::kXla;
   return project(is_xla ? sort_xla_files(files, has_card, excluded) : sort_nsight_files(files, excluded),
                  number_ranks);
 }

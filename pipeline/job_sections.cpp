@@ -13,11 +13,12 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The hosts of a folder that is named for them and has no traces of PyTorch's; otherwise none.
+// The hosts of a folder that is named for them and has only files of a host's ranks; otherwise none.
 std::set<std::string> named_hosts(const fs::path& path, const RunFolder& folder) {
   std::set<std::string> hosts;
   for (const SourceFile* trace : folder.traces) {
-    if (trace->ingested.header->profiler == Profiler::kKineto) return {};
+    const Profiler profiler = trace->ingested.header->profiler;
+    if (profiler == Profiler::kKineto || profiler == Profiler::kTimeline) return {};
     const std::string host = host_of_part(*trace);
     hosts.insert(host.empty() ? path.filename().string() : host);
   }

@@ -221,7 +221,7 @@ std::vector<Job> find_traced_jobs(const std::filesystem::path& path, const RunFo
   std::vector<Job> jobs;
   for (Cluster& cluster : join_same_jobs(cluster_by_name(std::move(captures))))
     jobs.push_back(resolve_rivals(std::move(cluster), path));
-  for (const Profiler profiler : {Profiler::kXla, Profiler::kNsight}) {
+  for (const Profiler profiler : {Profiler::kXla, Profiler::kNsight, Profiler::kTimeline}) {
     for (RankCaptures& ranks : number_host_files(traces[profiler], has_card, excluded))
       jobs.push_back({.ranks = std::move(ranks)});
   }

@@ -45,7 +45,8 @@ Manifest plan_traces(const Job& job) {
   if (job.ranks.empty()) return manifest;
   RunResult& run = manifest.run;
   manifest.profiler = job.header().profiler;
-  if (manifest.profiler != Profiler::kXla) {  // which has no date
+  if (manifest.profiler != Profiler::kXla &&
+      manifest.profiler != Profiler::kTimeline) {  // which have no date
     run.captured_at = Nanos::max();
     for (const auto& [rank, captures] : job.ranks)
       run.captured_at = std::min(run.captured_at, captures.front().span().begin);

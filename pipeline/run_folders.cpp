@@ -55,8 +55,9 @@ struct Share {
       const TraceHeader& header = *trace->ingested.header;
       const TraceRank rank =
           header.rank != kNoRank || header.parts > 1 ? header.rank : stated_rank(trace->path());
-      // A cut may have taken the time base, and XLA has none.
-      if (header.cut_short || rank == kNoRank || header.profiler == Profiler::kXla) continue;
+      // A cut may have taken the time base, and XLA and timelines have none.
+      const bool is_dated = header.profiler != Profiler::kXla && header.profiler != Profiler::kTimeline;
+      if (header.cut_short || rank == kNoRank || !is_dated) continue;
       ranks.insert(rank);
       world_size = std::max(world_size, header.world_size);
       begin = std::min(begin, header.time_base + header.span.begin);

@@ -8,6 +8,7 @@
 #include "stages/parse/classify.h"
 #include "stages/parse/json_text.h"
 #include "stages/parse/kineto_header.h"
+#include "stages/parse/operation_timeline.h"
 #include "stages/parse/repairs.h"
 #include "stages/parse/shared_files.h"
 
@@ -110,7 +111,8 @@ bool KinetoHandler::needs_args(const RawEvent& event) {
   if (event.phase.empty() || event.category.empty() || event.name.empty() || event.phase == "\"M\"")
     return true;
   const std::optional<EventKind> kind = opens_span(event) ? kind_of(event) : std::nullopt;
-  if (!kind || kind == EventKind::kPython) return false;
+  if (!kind) return event.category == event.name;  // as in an operation timeline
+  if (kind == EventKind::kPython) return false;
   return kind != EventKind::kOperator || operator_args_may_matter(unquoted(event.name));
 }
 
@@ -141,6 +143,8 @@ bool KinetoHandler::on_event(const RawEvent& event) {
 std::optional<EventKind> KinetoHandler::kept_kind_of(const RawEvent& event) {
   const std::optional<EventKind> kind = kind_of(event);
   if (!kind && unquoted(event.category) != "Trace") {
+    if (is_timeline_operation(event) && builder_.info().names.empty())
+      throw OtherFormat{OtherFormat::kOperationTimeline};
     ++foreign_spans_;
     xla_layout_.note_span(event);
   }

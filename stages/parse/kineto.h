@@ -13,7 +13,7 @@ namespace lockstep::parse {
 
 // Thrown to stop reading as soon as a file turns out to be something else.
 struct OtherFormat {
-  enum Kind : uint8_t { kExecutionTrace, kSharedTrace, kUnknown };
+  enum Kind : uint8_t { kExecutionTrace, kSharedTrace, kOperationTimeline, kUnknown };
   Kind kind = kUnknown;
 };
 

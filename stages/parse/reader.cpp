@@ -10,6 +10,7 @@
 #include "stages/parse/kineto.h"
 #include "stages/parse/limits.h"
 #include "stages/parse/nsight.h"
+#include "stages/parse/operation_timeline.h"
 #include "stages/parse/pickle.h"
 #include "stages/parse/shared_files.h"
 #include "stages/parse/unconverted.h"
@@ -170,6 +171,19 @@ Reading read_shared(const std::filesystem::path& path, PartSinks& sinks, const C
   }
 }
 
+Reading read_operation_timeline(const std::filesystem::path& path, PartSinks& sinks,
+                                const Classifier& classifier, size_t window_bytes) {
+  OperationTimelineHandler handler;
+  const StreamReport report = stream(path, handler, window_bytes);
+  Reading reading = std::move(handler).finish(sinks, classifier);
+  if (auto* traces = std::get_if<std::vector<TraceInfo>>(&reading)) {
+    if (std::ranges::all_of(*traces, [](const TraceInfo& trace) { return trace.header.events == 0; }))
+      return explain_no_events(report, true, 0);
+    note_damage(report, *traces);
+  }
+  return reading;
+}
+
 // Most traces are Kineto's, so that reader goes first.
 Reading read_json(const std::filesystem::path& path, PartSinks& sinks, const Classifier& classifier,
                   size_t window_bytes) {
@@ -179,6 +193,8 @@ Reading read_json(const std::filesystem::path& path, PartSinks& sinks, const Cla
     report = stream(path, handler, window_bytes);
   } catch (const OtherFormat& format) {
     if (format.kind == OtherFormat::kSharedTrace) return read_shared(path, sinks, classifier, window_bytes);
+    if (format.kind == OtherFormat::kOperationTimeline)
+      return read_operation_timeline(path, sinks, classifier, window_bytes);
     return rejection_for(format);
   }
 
@@ -208,7 +224,8 @@ Rejection foreign(std::string_view what) {
       Rejection::kForeign,
       fmt::format(
           "{}. Lockstep reads PyTorch profiler traces (export_chrome_trace), XLA trace JSON, Nsight Systems "
-          "SQLite exports, Flight Recorder dumps, logs with NCCL's lines, and vLLM's and SGLang's benchmark "
+          "SQLite exports, operation timelines, Flight Recorder dumps, logs with NCCL's lines, and vLLM's "
+          "and SGLang's benchmark "
           "results; rename or remove the file if it is none of these.",
           what)};
 }

@@ -78,7 +78,8 @@ std::vector<Step> StepFinder::find(const Trace& trace, CaptureId capture, const 
                      .work = marks[i].span(),
                      .inner = marks.size() <= 2 || (i > 0 && i + 1 < marks.size())});
   }
-  if (!steps.empty() && trace.header.device_events > 0) {
+  // A timeline's marks are the device's already, and the time between them was not recorded.
+  if (!steps.empty() && trace.header.device_events > 0 && trace.header.profiler != Profiler::kTimeline) {
     follow_device(trace, launches, steps);
     measure_silence(trace, steps);
   }

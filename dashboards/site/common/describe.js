@@ -7,6 +7,7 @@ const SOURCE_NAMES = {
   kineto: "PyTorch traces",
   xla: "XLA traces",
   nsight: "Nsight Systems exports",
+  timeline: "an operation timeline",
   nccl_log: "NCCL's log",
   benchmark: "the benchmark's results",
 };
