@@ -15,8 +15,8 @@ namespace lockstep::pipeline {
 
 using RankCaptures = std::map<TraceRank, std::vector<Capture>>;  // each rank's in order of time
 
-// The jobs of these traces, which one of the two profilers wrote, in order of path and part. Copies count
-// once. A card says that XLA's files, which have no dates, are of one job.
+// The jobs of these traces, which one profiler wrote, in order of path and part. Copies count once, and an
+// operation timeline is a job of its own. A card says that XLA's files, which have no dates, are of one job.
 std::vector<RankCaptures> number_host_files(std::span<const SourceFile* const> traces, bool has_card,
                                             std::vector<Exclusion>& excluded);
 

@@ -154,6 +154,35 @@ std::vector<Clock> solve_graph(std::vector<Edge> edges) {
   return project(solved, [](const auto& entry) { return entry.second; });
 }
 
+// Whether a collective ends somewhere before it has begun everywhere, or a message arrives before it is sent.
+bool is_impossible(Members members, const Clocks& clocks) {
+  const bool is_message = members.size() == 2 && members[0].sends != members[1].sends;
+  if (!is_message && !synchronizes(members.front().op)) return false;
+  Nanos last_start = Nanos::min();
+  Nanos first_end = Nanos::max();
+  for (const CallRecord& member : members) {
+    const Clock clock = clocks.of(clock_of(member));
+    if (!is_message || member.sends) last_start = std::max(last_start, clock.corrected(member.span.begin));
+    if (!is_message || !member.sends) first_end = std::min(first_end, clock.corrected(member.span.end));
+  }
+  return first_end + kTimestampJitter < last_start;
+}
+
+// Collective. Ranks that always end a collective late look like clocks that are ahead. Shorter calls give
+// that away: they are possible as recorded, and not once corrected.
+bool does_harm(Exchange& exchange, const Clocks& clocks, std::span<const Members> collectives) {
+  constexpr int64_t kCallsPerHarmed = 100;
+  constexpr int64_t kLeastGrowth = 20;
+  const auto impossible_on = [&](const Clocks& tried) {
+    const int64_t own =
+        std::ranges::count_if(collectives, [&](Members members) { return is_impossible(members, tried); });
+    return sum_everywhere(exchange, own);
+  };
+  const int64_t harmed = impossible_on(clocks);
+  return harmed * kCallsPerHarmed > sum_everywhere(exchange, int64_t{std::ssize(collectives)}) &&
+         harmed > kLeastGrowth * (impossible_on(Clocks()) + 1);
+}
+
 }  // namespace
 
 Clock Clocks::of(ClockId id) const {
@@ -180,7 +209,11 @@ Clocks solve_clocks(Exchange& exchange, const Roster& roster, std::span<const Me
 
   std::vector<Edge> edges;
   for (const auto seen : chunks_by(sightings, &EdgeSighting::edge)) edges.push_back(fit_edge(seen, roster));
-  return Clocks(broadcast(exchange, solve_graph(gather(exchange, std::move(edges)))));
+  std::vector<Clock> clocks = broadcast(exchange, solve_graph(gather(exchange, std::move(edges))));
+  if (does_harm(exchange, Clocks(clocks), collectives)) {
+    for (Clock& clock : clocks) clock.ahead = {};
+  }
+  return Clocks(std::move(clocks));
 }
 
 }  // namespace lockstep::align

@@ -78,9 +78,9 @@ int32_t OperationCalls::neighbour(int32_t worker, int32_t stages_on) const {
 void OperationCalls::pair_messages(std::span<Operation> step, int32_t& meetings) const {
   std::map<std::pair<int32_t, Reach>, Channel> channels;  // by sender
   for (Operation& operation : step) {
-    const auto [reach, op] = operation.meaning;
+    const Reach reach = operation.meaning.reach;
     if (!is_message(reach) || operation.group < 0) continue;
-    const bool sends = op == Op::kSend;
+    const bool sends = operation.meaning.op == Op::kSend;
     operation.peer = neighbour(operation.worker, (reach == Reach::kForward) == sends ? 1 : -1);
     if (operation.peer < 0) {
       operation.group = -1;

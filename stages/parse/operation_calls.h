@@ -22,6 +22,8 @@ struct Operation {
   int32_t group = -1;    // -1 if no other recorded worker takes part
   int32_t peer = -1;     // the worker at the other end of a message
   int32_t meeting = -1;  // shared by the calls of one collective or message of a step
+  // When the worker's previous operation ended. It is known after restore_waits().
+  Nanos ready{};
 };
 
 // Works out who communicates with whom, which the file does not say.

@@ -16,7 +16,7 @@ constexpr auto kCollectives = std::to_array<std::pair<std::string_view, Operatio
     {"separate-grads-all-reduce", {Reach::kData, Op::kAllReduce}},
     {"embedding-grads-all-reduce", {Reach::kEmbedding, Op::kAllReduce}},
     {"optimizer-clip-main-grad", {Reach::kEveryone, Op::kAllReduce}},  // for the norm of all gradients
-    {"layernorm-grads-all-reduce", {Reach::kTensor, Op::kAllReduce}},
+    {"layernorm-grads-all-reduce", {.reach = Reach::kTensor, .op = Op::kAllReduce, .follows_loss = true}},
     {"tp-allreduce", {Reach::kTensor, Op::kAllReduce}},
     {"tp-allgather", {Reach::kTensor, Op::kAllGather}},
     {"tp-reducescatter", {Reach::kTensor, Op::kReduceScatter}},

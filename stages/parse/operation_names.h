@@ -23,6 +23,9 @@ constexpr bool is_message(Reach reach) { return reach == Reach::kForward || reac
 struct OperationMeaning {
   Reach reach = Reach::kAlone;
   Op op = Op::kOther;
+  // It is the first after the backward passes. The loss is reduced just before it, in calls that are not
+  // recorded.
+  bool follows_loss = false;
 };
 
 // One for each call that the operation makes: "forward-send-backward-recv" makes two. A name that is not

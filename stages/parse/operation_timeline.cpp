@@ -57,6 +57,15 @@ class WorkerTrace {
         builder_.add_call({.op = op, .group = row->second, .peer = peer}));
   }
 
+  void mark_unrecorded_calls(Interval span) {
+    if (span.length() <= 0ns) return;
+    if (!unrecorded_calls_) {
+      unrecorded_calls_ = builder_.add_name(
+          {.text = "unrecorded calls", .kind = EventKind::kAnnotation, .role = Role::kCommOperator});
+    }
+    add(span, *unrecorded_calls_, "steps", -1);
+  }
+
   // Once for each step, however often it is called.
   void mark_step(Interval span, int32_t number) {
     if (std::exchange(last_step_, number) == number) return;
@@ -91,6 +100,7 @@ class WorkerTrace {
   std::string process_;
   std::map<std::pair<int32_t, Op>, NameId> names_;
   std::map<int32_t, int32_t> groups_;  // the trace's row for each of the file's
+  std::optional<NameId> unrecorded_calls_;
   int32_t last_step_ = -1;
 };
 
@@ -187,6 +197,7 @@ Reading OperationTimelineHandler::finish(PartSinks& sinks, const Classifier& cla
       worker.mark_step(whole.shifted(delay), operation.step);
       if (!operation.happened) continue;
       const Interval span = operation.span.shifted(delay);
+      if (operation.meaning.follows_loss) worker.mark_unrecorded_calls({operation.ready + delay, span.begin});
       const int32_t tid = layout_.threads()[operation.thread].tid;
       if (operation.group < 0) {
         worker.add_work(span, tid, operation, names_[operation.name], classifier);

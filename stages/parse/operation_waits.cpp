@@ -15,37 +15,32 @@ constexpr Nanos kRounding = 100us;
 // The sends and receives of one batch return together.
 constexpr Nanos kSameEnd = 10us;
 
-struct Arrival {
-  Operation* operation = nullptr;
-  Nanos ready{};
-};
+using Batch = std::vector<Operation*>;
 
 // Takes one worker's operations in order of start. Its first is taken to have been ready no earlier than it
 // began, as the step before may not have been recorded.
-void find_readiness(std::span<Arrival> arrivals) {
+void find_readiness(std::span<Operation* const> own) {
   std::priority_queue<Nanos, std::vector<Nanos>, std::greater<>> running;
   std::optional<Nanos> last_end;
-  for (Arrival& arrival : arrivals) {
-    const Interval span = arrival.operation->span;
+  for (Operation* operation : own) {
+    const Interval span = operation->span;
     for (; !running.empty() && running.top() <= span.begin + kRounding; running.pop())
       last_end = std::max(last_end.value_or(Nanos::min()), running.top());
-    arrival.ready = std::min(span.begin, last_end.value_or(span.begin));
+    operation->ready = std::min(span.begin, last_end.value_or(span.begin));
     running.push(span.end);
   }
 }
 
 // The calls of one worker, with each batch of messages as one.
-std::vector<std::vector<Arrival*>> batches_of(std::span<Arrival> arrivals) {
-  std::vector<std::vector<Arrival*>> batches;
-  std::vector<Arrival*> messages;
-  for (Arrival& arrival : arrivals) {
-    if (arrival.operation->meeting < 0) continue;
-    (arrival.operation->peer >= 0 ? messages : batches.emplace_back()).push_back(&arrival);
+std::vector<Batch> batches_of(std::span<Operation* const> own) {
+  std::vector<Batch> batches;
+  std::vector<Operation*> messages;
+  for (Operation* call : own) {
+    if (call->meeting >= 0) (call->peer >= 0 ? messages : batches.emplace_back()).push_back(call);
   }
-  const auto end_of = [](const Arrival* arrival) { return arrival->operation->span.end; };
-  std::ranges::stable_sort(messages, {}, end_of);
+  std::ranges::stable_sort(messages, {}, [](const Operation* message) { return message->span.end; });
   for (size_t i = 0; i < messages.size(); ++i) {
-    if (i == 0 || end_of(messages[i]) - end_of(batches.back().front()) > kSameEnd) batches.emplace_back();
+    if (i == 0 || messages[i]->span.end - batches.back().front()->span.end > kSameEnd) batches.emplace_back();
     batches.back().push_back(messages[i]);
   }
   return batches;
@@ -54,37 +49,35 @@ std::vector<std::vector<Arrival*>> batches_of(std::span<Arrival> arrivals) {
 }  // namespace
 
 void restore_waits(std::span<Operation> step) {
-  std::vector<Arrival> arrivals;
+  std::vector<Operation*> operations;
   for (Operation& operation : step) {
-    if (operation.happened) arrivals.push_back({.operation = &operation});
+    if (operation.happened) operations.push_back(&operation);
   }
-  const auto worker_of = [](const Arrival& arrival) { return arrival.operation->worker; };
-  std::ranges::stable_sort(arrivals, {}, worker_of);
-  std::vector<std::vector<Arrival*>> batches;
-  for (const std::span<Arrival> own : chunks_by(arrivals, worker_of)) {
+  std::ranges::stable_sort(operations, {}, &Operation::worker);
+  std::vector<Batch> batches;
+  for (const std::span<Operation*> own : chunks_by(operations, &Operation::worker)) {
     find_readiness(own);
     append(batches, batches_of(own));
   }
 
   std::map<int32_t, Nanos> all_ready;  // by meeting
-  for (const std::vector<Arrival*>& batch : batches) {
-    const Nanos ready = std::ranges::min(project(batch, &Arrival::ready));
-    for (Arrival* arrival : batch) {
-      arrival->ready = ready;
-      Nanos& latest = all_ready.try_emplace(arrival->operation->meeting, ready).first->second;
+  for (const Batch& batch : batches) {
+    const Nanos ready = std::ranges::min(project(batch, &Operation::ready));
+    for (Operation* call : batch) {
+      call->ready = ready;
+      Nanos& latest = all_ready.try_emplace(call->meeting, ready).first->second;
       latest = std::max(latest, ready);
     }
   }
-  for (const std::vector<Arrival*>& batch : batches) {
-    Interval span = batch.front()->operation->span;
+  for (const Batch& batch : batches) {
+    Interval span = batch.front()->span;
     bool is_last = false;
-    for (const Arrival* arrival : batch) {
-      const Operation& call = *arrival->operation;
-      span = {std::min(span.begin, call.span.begin), std::max(span.end, call.span.end)};
-      is_last = is_last || arrival->ready == all_ready[call.meeting];
+    for (const Operation* call : batch) {
+      span = {std::min(span.begin, call->span.begin), std::max(span.end, call->span.end)};
+      is_last = is_last || call->ready == all_ready[call->meeting];
     }
     if (!is_last) span.begin = batch.front()->ready;
-    for (const Arrival* arrival : batch) arrival->operation->span = span;
+    for (Operation* call : batch) call->span = span;
   }
 }
 

@@ -107,6 +107,9 @@ Timeline build_timeline(TraceRank rank, std::span<const Trace> captures) {
     (timeline.on_device ? add_device_work : add_host_work)(trace, busy);
     for (const Event& mark : trace.events[Table::kMarks]) {
       if (trace.name(mark).role == Role::kLoader) loading.push_back(mark.span());
+      // An operation timeline has no host, and marks in this way where calls went unrecorded.
+      if (trace.name(mark).role == Role::kCommOperator && trace.header.profiler == Profiler::kTimeline)
+        unseen.push_back(mark.span());
     }
   }
   timeline.calls.shrink_to_fit();  // they stay in memory for the whole run

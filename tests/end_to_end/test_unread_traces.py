@@ -2,18 +2,23 @@
 
 import pytest
 
-from support.program import copy_example, process, save_trace
+from support.program import EXAMPLES, copy_example, process, save_trace
 
 EXECUTION_TRACE = {"schema": "1.1", "nodes": []}
 TIMELINE = [{"ph": "X", "name": "forward", "cat": "forward", "pid": 0, "tid": 0, "ts": 1, "dur": 1}]
 
 
 def test_real_ones_get_their_reasons(data, tmp_path):
-    runs = process(data / "chakra", data / "straggler", data / "xla", out=tmp_path, status=3).runs
-    for name, reason in [("chakra", "execution trace"), ("AR", "Chrome trace"), ("ST", "Chrome trace")]:
-        (problem,) = runs[name]["problems"]
-        assert reason in problem["message"]
-    assert "published" not in runs
+    runs = process(data / "chakra", data / "xla", out=tmp_path, status=3).runs
+    (problem,) = runs["chakra"]["problems"]
+    assert "execution trace" in problem["message"]
+
+
+def test_another_tools_chrome_trace_gets_its_reason(tmp_path):
+    save_trace(tmp_path / "far/away/other/timeline.json", TIMELINE)
+    runs = process(tmp_path / "far", EXAMPLES / "slow-rank-3", out=tmp_path / "out", status=3).runs
+    (problem,) = runs["other"]["problems"]
+    assert "Chrome trace" in problem["message"]
 
 
 @pytest.mark.parametrize(

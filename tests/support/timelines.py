@@ -32,7 +32,8 @@ class Timeline:
 
     def events(self):
         self.spans, begin = [], 0
-        for self.step in self.steps:
+        for step in self.steps:
+            self.step = step
             self.clocks = dict.fromkeys(self.workers, begin)
             self.run_step()
             begin = 0 if self.restarts_clock else max(self.clocks.values()) + 50_000
