@@ -49,10 +49,10 @@ void observe_sources(const RunResult& run, Observed& seen) {
   for (const InputRow& input : run.inputs) {
     const std::string& source = input.source;
     if (source.empty()) continue;  // stored by a version that did not record it
-    seen.trace_types.insert(source == "kineto"   ? "json"
-                            : source == "xla"    ? "json_tpu"
-                            : source == "nsight" ? "nsys"
-                                                 : source);
+    seen.trace_types.insert(is_one_of(source, {"kineto", "timeline"}) ? "json"
+                            : source == "xla"                         ? "json_tpu"
+                            : source == "nsight"                      ? "nsys"
+                                                                      : source);
   }
 }
 

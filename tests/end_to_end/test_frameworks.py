@@ -267,5 +267,5 @@ def test_unrelated_exports_in_one_folder_are_a_run_each(data, tmp_path):
 def test_only_formats_that_are_not_read_are_problems_in_all_the_real_data(data, tmp_path):
     runs = process(data, out=tmp_path / "out", status=3).runs
     assert [(name, entry["status"]) for name, entry in runs.items() if entry["problems"]] == [
-        (name, "failed") for name in ("AR", "ST", "chakra", "xplane")
+        (name, "failed") for name in ("chakra", "xplane")
     ]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.program import EXAMPLES, copy_example, process, save_trace
+from support.program import copy_example, process, save_trace
 
 EXECUTION_TRACE = {"schema": "1.1", "nodes": []}
 TIMELINE = [{"ph": "X", "name": "forward", "cat": "forward", "pid": 0, "tid": 0, "ts": 1, "dur": 1}]
@@ -15,8 +15,10 @@ def test_real_ones_get_their_reasons(data, tmp_path):
 
 
 def test_another_tools_chrome_trace_gets_its_reason(tmp_path):
-    save_trace(tmp_path / "far/away/other/timeline.json", TIMELINE)
-    runs = process(tmp_path / "far", EXAMPLES / "slow-rank-3", out=tmp_path / "out", status=3).runs
+    save_trace(tmp_path / "jobs/other/timeline.json", TIMELINE)
+    for job in ("one", "two"):
+        copy_example(tmp_path / "jobs/profiled" / job)
+    runs = process(tmp_path / "jobs", out=tmp_path / "out", status=3).runs
     (problem,) = runs["other"]["problems"]
     assert "Chrome trace" in problem["message"]
 
