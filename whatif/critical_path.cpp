@@ -37,10 +37,13 @@ std::vector<Stretch> critical_path(const Graph& graph, const Timing& timing, con
     add(program.rank, activity, end - schedule.starts[node]);
     add(program.rank, delay < kShortestIdleness ? activity : Activity::kIdle, delay);
 
+    if (schedule.rounds == 1 && node == first) break;
     node = first + std::ranges::max(program.dependencies_of(node - first), {}, [&](const Dependency& on) {
                      return schedule.ends[first + on.node] - (on.of_earlier_step ? schedule.step : 0ns);
                    }).node;
   }
+  // Only a step that was replayed once has a start, for which the others have waited.
+  add(graph.programs()[graph.program_of(node)].rank, Activity::kIdle, left);
   std::ranges::reverse(path);
   return path;
 }

@@ -6,8 +6,8 @@
 #include "core/communication.h"
 #include "core/intervals.h"
 
-// One rank's step as a graph of what waits for what. It has no instants, so no clock matters, and no waiting:
-// that comes out of the replay.
+// One rank's step as a graph of what waits for what. Its nodes have no instants and no waiting: those come
+// out of the replay.
 namespace lockstep::whatif {
 
 // kIdle is time between a node's last dependency and its start, for which the trace shows no cause.
@@ -68,18 +68,22 @@ struct Program {
   StepId step;    // invalid if the whole capture stands in for one
   Interval mark;  // as recorded, as is the work that it launched
   Interval work;
+  Nanos start{};  // of the mark, on the clock of all ranks
   bool on_device = false;
+  bool repeats = true;      // false if its capture is too short to have left the profiler's start behind
   std::vector<Node> nodes;  // each after those of its own step that it depends on
   std::vector<Dependency> dependencies;
-  std::vector<Part> parts;      // in order of issue
-  std::vector<RankSet> groups;  // the members, of those that are known
+  std::vector<Nanos> earlier_ends;  // of each stream's work from before the step, since its start
+  std::vector<Part> parts;          // in order of issue
+  std::vector<RankSet> groups;      // the members, of those that are known
 
   [[nodiscard]] std::span<const Dependency> dependencies_of(size_t node) const {
     const uint32_t begin = node == 0 ? 0 : nodes[node - 1].dependencies_end;
     return std::span(dependencies).subspan(begin, nodes[node].dependencies_end - begin);
   }
   void serialize(auto& archive) {
-    archive(rank, step, mark, work, on_device, nodes, dependencies, parts, groups);
+    archive(rank, step, mark, work, start, on_device, repeats, nodes, dependencies, earlier_ends, parts,
+            groups);
   }
 };
 

@@ -36,6 +36,23 @@ class Replayer {
     return std::move(schedule_);
   }
 
+  Schedule run_once() && {
+    const std::span<const Program> programs = graph_.programs();
+    for (size_t p = 0; p < programs.size(); ++p) {
+      for (size_t i = 0; i < programs[p].nodes.size(); ++i)
+        schedule_.ends[graph_.first_node(p) + i] =
+            programs[p].start + programs[p].earlier_ends[programs[p].nodes[i].stream];
+    }
+    run_round();
+    for (size_t p = 0; p < programs.size(); ++p) {
+      const uint32_t last_on_host = programs[p].dependencies_of(0).front().node;
+      schedule_.step += schedule_.ends[graph_.first_node(p) + last_on_host] - programs[p].start;
+    }
+    schedule_.step /= std::ssize(programs);
+    schedule_.rounds = 1;
+    return std::move(schedule_);
+  }
+
  private:
   struct Meeting {
     uint32_t absent = 0;
@@ -198,5 +215,7 @@ Timing::Timing(const Graph& graph, const Seating& seating) : shapes(graph.shapes
 }
 
 Schedule replay(const Graph& graph, const Timing& timing) { return Replayer(graph, timing).run(); }
+
+Schedule replay_once(const Graph& graph, const Timing& timing) { return Replayer(graph, timing).run_once(); }
 
 }  // namespace lockstep::whatif

@@ -33,4 +33,8 @@ struct Schedule {
 // evenly.
 Schedule replay(const Graph& graph, const Timing& timing);
 
+// For a step that would not repeat, as when the profilers of some ranks have just started late. Each rank
+// begins when it did, and the step is as long as its hosts take on average.
+Schedule replay_once(const Graph& graph, const Timing& timing);
+
 }  // namespace lockstep::whatif

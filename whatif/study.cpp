@@ -5,10 +5,12 @@
 #include "core/algorithms.h"
 #include "core/text.h"
 #include "core/threads.h"
-#include "stages/metrics/run_data.h"
 
 namespace lockstep::whatif {
 namespace {
+
+// Beyond this ratio of work to marks, the host has got ahead, and would have to wait sooner or later.
+constexpr double kHostAhead = 1.03;
 
 void change_speeds(const Graph& graph, const Scenario& scenario, Timing& timing) {
   if (scenario.compute_speed == 1 && scenario.kernel_speeds.empty()) return;
@@ -50,7 +52,9 @@ void Study::measure() {
     }
   }
   // An engine that idles between its steps has long work too, but its host is not ahead.
-  measures_work_ = marks > 0ns && ratio(std::min(work, marks + lead), marks) > metrics::kLaunchOnlyFactor;
+  measures_work_ = marks > 0ns && ratio(std::min(work, marks + lead), marks) > kHostAhead;
+  const std::span<const Program> first = graphs_.front().programs();
+  replays_once_ = !measures_work_ && first.size() > 1 && std::ranges::none_of(first, &Program::repeats);
   measured_ = (measures_work_ ? work : marks) / count;
 }
 
@@ -109,7 +113,7 @@ Prediction Study::predict(const Scenario& scenario, int threads, bool with_paths
     change_speeds(graph, scenario, timing);
     change_network(graph, scenario, timing);
 
-    const Schedule schedule = replay(graph, timing);
+    const Schedule schedule = replays_once_ ? replay_once(graph, timing) : replay(graph, timing);
     steps[i].step = schedule.step;
     steps[i].forced = schedule.forced;
     steps[i].nodes_replayed = schedule.rounds * static_cast<int64_t>(graph.size());
@@ -156,6 +160,8 @@ std::vector<std::string> Study::assumptions() const {
         fmt::format("{} of a step's {} have no size, so it is inferred from their time", sizeless, all));
   if (!graph.programs().front().step.valid())
     assumed.emplace_back("the traces mark no steps, so the capture counts as one");
+  if (replays_once_)
+    assumed.emplace_back("the capture has fewer than three steps, so each rank starts when it did");
   if (measures_work_)
     assumed.emplace_back("the steps' marks only launch their work, so a step is measured on the device");
   if (!seating_.assumption().empty() && !graph.transfers().empty()) assumed.push_back(seating_.assumption());

@@ -50,6 +50,7 @@ class Study {
   std::vector<Graph> graphs_;
   Nanos measured_{};
   bool measures_work_ = false;
+  bool replays_once_ = false;
   PerLevel<bool> uses_;
 };
 

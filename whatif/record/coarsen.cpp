@@ -15,8 +15,9 @@ class Coarsener {
     join_kernels();
     join_host_work();
 
-    Program coarse{program_.rank, program_.step, program_.mark, program_.work, program_.on_device, {}, {},
-                   program_.parts};
+    Program coarse = program_;
+    coarse.nodes.clear();
+    coarse.dependencies.clear();
     std::vector<uint32_t> renumbered(joins_.size());
     for (size_t i = 0; i < joins_.size(); ++i) {
       const Node& node = program_.nodes[i];

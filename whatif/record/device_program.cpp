@@ -24,9 +24,8 @@ constexpr Nanos kClockSlack = 5us;
 
 class StepBuilder {
  public:
-  StepBuilder(const timeline::Timeline& timeline, const timeline::Step& step,
-              std::span<const Nanos> earlier_ends)
-      : writer_(timeline, step), earlier_ends_(earlier_ends), mark_(step.host) {}
+  StepBuilder(ProgramWriter writer, const timeline::Step& step, std::span<const Nanos> earlier_ends)
+      : writer_(std::move(writer)), earlier_ends_(earlier_ends), mark_(step.host) {}
 
   void add_kernel(Node node, const Event& event, const Event* launch) {
     Stream& stream = stream_of(event.track);
@@ -204,7 +203,7 @@ Program DeviceCapture::program_of(const timeline::Step& step, Nanos until) {
     if (name.role == Role::kCommunication) return Activity::kTransfer;
     return name.kind == EventKind::kKernel ? Activity::kCompute : Activity::kCopy;
   };
-  StepBuilder builder(timeline_, step, ends_);
+  StepBuilder builder({timeline_, step, trace_.header.profiler == Profiler::kTimeline}, step, ends_);
   if (const auto first = std::ranges::find(work, Activity::kCompute, activity_of); first != work.end())
     builder.expect_kernels_on(first->event->track);
 

@@ -2,8 +2,10 @@
 
 namespace lockstep::whatif {
 
-ProgramWriter::ProgramWriter(const timeline::Timeline& timeline, const timeline::Step& step)
+ProgramWriter::ProgramWriter(const timeline::Timeline& timeline, const timeline::Step& step,
+                             bool leaves_out_unseen)
     : timeline_(timeline),
+      leaves_out_unseen_(leaves_out_unseen),
       program_{.rank = timeline.rank,
                .step = step.id,
                .mark = step.host,
@@ -15,10 +17,17 @@ ProgramWriter::ProgramWriter(const timeline::Timeline& timeline, const timeline:
 
 ProgramWriter::Cause ProgramWriter::add(Node node, Interval span, const Causes& causes) {
   const auto index = static_cast<uint32_t>(program_.nodes.size());
-  for (const Cause& cause : causes) program_.dependencies.push_back({cause.node, cause.of_earlier_step});
+  for (const Cause& cause : causes) {
+    program_.dependencies.push_back({cause.node, cause.of_earlier_step});
+    if (!cause.of_earlier_step) continue;
+    if (cause.node >= program_.earlier_ends.size()) program_.earlier_ends.resize(cause.node + 1);
+    program_.earlier_ends[cause.node] = cause.end - program_.mark.begin;
+  }
   node.dependencies_end = static_cast<uint32_t>(program_.dependencies.size());
   node.segment = static_cast<uint32_t>(program_.parts.size());
   node.delay = span.begin - last_end(causes);
+  if (leaves_out_unseen_ && node.delay > 0ns)
+    node.delay -= timeline_.unseen.length_within({span.begin - node.delay, span.begin});
   node.duration = node.activity == Activity::kTransfer ? 0ns : span.length();
   if (node.stream >= last_on_stream_.size()) last_on_stream_.resize(node.stream + 1);
   last_on_stream_[node.stream] = index;
@@ -60,6 +69,7 @@ void ProgramWriter::block_host_until(Nanos time, Causes causes) {
 }
 
 Program ProgramWriter::finish() && {
+  program_.earlier_ends.resize(std::max(program_.earlier_ends.size(), last_on_stream_.size()));
   for (Dependency& dependency : program_.dependencies) {
     if (!dependency.of_earlier_step) continue;
     // A stream that this step does not use stands for the step's start.

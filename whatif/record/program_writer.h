@@ -19,7 +19,10 @@ class ProgramWriter {
   };
   using Causes = std::vector<Cause>;
 
-  ProgramWriter(const timeline::Timeline& timeline, const timeline::Step& step);
+  // The timeline's `unseen` time is idleness, unless it is known to be nothing but waiting and so is left
+  // out.
+  ProgramWriter(const timeline::Timeline& timeline, const timeline::Step& step,
+                bool leaves_out_unseen = false);
 
   // Of at least one.
   static Nanos last_end(const Causes& causes) { return std::ranges::max(causes, {}, &Cause::end).end; }
@@ -41,6 +44,7 @@ class ProgramWriter {
   void add_host_work(Activity activity, Nanos duration);
 
   const timeline::Timeline& timeline_;
+  bool leaves_out_unseen_;
   Program program_;
   Cause host_;
   std::vector<std::optional<uint32_t>> last_on_stream_;

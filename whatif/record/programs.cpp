@@ -58,7 +58,11 @@ void add_alignment(std::span<Program> programs, const timeline::Timeline& timeli
                    const align::Alignment& alignment, size_t position) {
   for (Program& program : programs) {
     const auto step = std::ranges::find(timeline.steps, program.mark, &Step::host);
+    const CaptureId capture = step == timeline.steps.end() ? CaptureId() : step->capture;
     if (step != timeline.steps.end()) program.step = step->id;
+    program.start = alignment.clocks.of({capture, timeline.rank}).corrected(program.mark.begin);
+    program.repeats = std::ranges::any_of(
+        timeline.steps, [capture](const Step& one) { return one.capture == capture && !one.inner; });
 
     std::map<GroupKey, int32_t> rows;
     for (Part& part : program.parts) {
