@@ -21,11 +21,19 @@ constexpr Nanos kKernelGap = 1us;
 // From a kernel's end to the return of a call that waits for it, and by how much the two clocks may disagree.
 constexpr Nanos kWakeUp = 50us;
 constexpr Nanos kClockSlack = 5us;
+// By so much, an event may seem to start before the one that it waited for has ended.
+constexpr Nanos kRounding = 2us;
+constexpr Nanos kTimelineRounding = 100us;
 
 class StepBuilder {
  public:
-  StepBuilder(ProgramWriter writer, const timeline::Step& step, std::span<const Nanos> earlier_ends)
-      : writer_(std::move(writer)), earlier_ends_(earlier_ends), mark_(step.host) {}
+  StepBuilder(const timeline::Timeline& timeline, const timeline::Step& step,
+              std::span<const Nanos> earlier_ends, Profiler profiler)
+      : is_timeline_(profiler == Profiler::kTimeline),
+        rounding_(is_timeline_ ? kTimelineRounding : kRounding),
+        writer_(timeline, step, is_timeline_),
+        earlier_ends_(earlier_ends),
+        mark_(step.host) {}
 
   void add_kernel(Node node, const Event& event, const Event* launch) {
     Stream& stream = stream_of(event.track);
@@ -44,7 +52,7 @@ class StepBuilder {
     Stream& stream = stream_of(track);
     // The sends and receives of a batch run side by side.
     const bool joins_batch =
-        stream.ends_in_call && call.span.begin < ProgramWriter::last_end(stream.last) - kClockSlack;
+        stream.ends_in_call && call.span.begin < ProgramWriter::last_end(stream.last) - rounding_;
     if (!joins_batch) stream.before_batch = std::exchange(stream.last, {});
     causes_ = stream.before_batch;
     if (main_ != nullptr && main_ != &stream) add_if_ended(main_->last, call.span.begin);
@@ -80,7 +88,9 @@ class StepBuilder {
     } else {
       causes_.clear();
       for (const auto& [track, stream] : streams_) add_if_ended(stream.last, mark_.end);
-      writer_.block_host_until(mark_.end, causes_);
+      // A timeline's mark ends with the last of all workers, so the rest of it is waiting.
+      writer_.block_host_until(
+          is_timeline_ && !causes_.empty() ? ProgramWriter::last_end(causes_) : mark_.end, causes_);
     }
     return std::move(writer_).finish();
   }
@@ -108,7 +118,7 @@ class StepBuilder {
 
   void add_if_ended(const Causes& causes, Nanos time) {
     std::ranges::copy_if(causes, std::back_inserter(causes_),
-                         [time](const Cause& cause) { return cause.end <= time; });
+                         [&](const Cause& cause) { return cause.end <= time + rounding_; });
   }
 
   // A kernel settles each call on another stream: it has waited for it, or the two overlap by design.
@@ -135,7 +145,7 @@ class StepBuilder {
     Nanos ready = ProgramWriter::last_end(causes_);
     const Nanos launched = launch == nullptr ? writer_.host().end : std::min(launch->end(), start);
     if (start - std::max(ready, launched) > kKernelGap * 2) {
-      if (const std::optional<Cause> other = last_ended(std::max(ready, launched), start)) {
+      if (const std::optional<Cause> other = last_ended(std::max(ready, launched), start + rounding_)) {
         causes_.push_back(*other);
         ready = other->end;
       }
@@ -153,6 +163,8 @@ class StepBuilder {
     if (launch != nullptr || writer_.host().end <= start) causes_.push_back(writer_.host());
   }
 
+  bool is_timeline_;
+  Nanos rounding_;
   ProgramWriter writer_;
   std::span<const Nanos> earlier_ends_;
   Interval mark_;
@@ -203,7 +215,7 @@ Program DeviceCapture::program_of(const timeline::Step& step, Nanos until) {
     if (name.role == Role::kCommunication) return Activity::kTransfer;
     return name.kind == EventKind::kKernel ? Activity::kCompute : Activity::kCopy;
   };
-  StepBuilder builder({timeline_, step, trace_.header.profiler == Profiler::kTimeline}, step, ends_);
+  StepBuilder builder(timeline_, step, ends_, trace_.header.profiler);
   if (const auto first = std::ranges::find(work, Activity::kCompute, activity_of); first != work.end())
     builder.expect_kernels_on(first->event->track);
 
