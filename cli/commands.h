@@ -93,6 +93,12 @@ struct ExportOptions {
   std::optional<std::string> steps;
 };
 Exit run_export_perfetto(const ExportOptions& options);
+Exit run_export_chakra(const ExportOptions& options);
+
+struct ChakraOptions {
+  std::string file;
+};
+Exit run_chakra(const ChakraOptions& options);
 
 struct WhatIfOptions {
   std::string path;

@@ -196,12 +196,30 @@ void add_serve(CLI::App& app, Action& chosen) {
   add_since(command, options.since, "as the last job did");
 }
 
+void add_export_chakra(CLI::App& formats, Action& chosen) {
+  const auto [command, options] =
+      add_command(formats, chosen, run_export_chakra, "chakra",
+                  "One step as Chakra execution traces, with ASTRA-sim's settings",
+                  "lockstep export chakra examples/traces/healthy --out workload");
+  command.add_option("RUN", options.path, "A run's folder, or an output folder")->required()->type_name("");
+  add_run_choice(command, options.run);
+  command.add_option("--out", options.out, "A new or empty folder")->required()->type_name("DIR");
+}
+
+void add_chakra(CLI::App& app, Action& chosen) {
+  const auto [command, options] =
+      add_command(app, chosen, run_chakra, "chakra", "Count what a Chakra execution trace holds, as JSON",
+                  "lockstep chakra workload/chakra.0.et");
+  command.add_option("FILE", options.file, "Plain, gzip or zstd")->required()->type_name("");
+}
+
 void add_export(CLI::App& app, Action& chosen) {
   const std::string example =
       "lockstep export perfetto traces/llama --ranks 0-7 --steps 3-4 --out timeline.json";
   CLI::App& formats = *app.add_subcommand("export", "Write a run in another tool's format")
                            ->footer("Example:\n  " + example)
                            ->require_subcommand(1);
+  add_export_chakra(formats, chosen);
   const auto [command, options] =
       add_command(formats, chosen, run_export_perfetto, "perfetto",
                   "One timeline on one clock, with arrows from late ranks to those that waited", example);
@@ -498,6 +516,7 @@ Exit run(int argc, char** argv) {
   add_export(app, chosen);
   add_whatif(app, chosen);
   add_network(app, chosen);
+  add_chakra(app, chosen);
   add_card(app, chosen);
   add_check(app, chosen);
   add_keygen(app, chosen);

@@ -79,6 +79,7 @@ Json run_page(const RunResult& run, const Json& row, const Json& metric_info) {
       {"traffic_per", run.traffic.per_step ? "step" : "capture"},
       {"matrices", {{"ranks", rank_matrix_of(run)}, {"hosts", host_matrix_of(run)}}},
       {"bursts", bursts_of(run)},
+      {"replay", replay_of(run)},
       {"kernels", top_kernels_of(run, kKernelsListed)}};
 }
 

@@ -34,9 +34,13 @@ std::string findings_section(std::span<const RunResult> runs) {
 
   const std::vector<std::string> entries = project(findings, [](const auto& entry) {
     const auto& [run, finding] = entry;
-    return fmt::format("  {}: {}\n    {} ({}), confidence {:.2f}. {}\n", printable(run->name),
+    const std::string gain = finding->step_gain > 0.0
+                                 ? fmt::format(" Mending it would win {} a step.",
+                                               format_duration(round_nanos(*finding->step_gain * 1e9)))
+                                 : "";
+    return fmt::format("  {}: {}\n    {} ({}), confidence {:.2f}. {}{}\n", printable(run->name),
                        printable(finding->summary), name_of(finding->kind), name_of(finding->cause),
-                       finding->confidence, finding->next_step);
+                       finding->confidence, finding->next_step, gain);
   });
   return fmt::format("{}:\n{}\n", counted(std::ssize(findings), "finding"), listing(entries, kFindingsShown));
 }

@@ -56,7 +56,7 @@ OpenStudy open_study(const StudyRequest& request) {
     const std::vector<Trace> traces = load_rank(manifest.ranks[i], manifest.roster, planned.cache(), {});
     timelines[i] = timeline::build_timeline(manifest.ranks[i].rank, traces);
     if (most_steps == 0) most_steps = affordable_steps(manifest.ranks[i], timelines[i], ranks);
-    by_rank[i] = whatif::build_programs(traces, timelines[i], {most_steps});
+    by_rank[i] = whatif::build_programs(traces, timelines[i], {std::max(most_steps, kLeastSteps)});
     const std::scoped_lock lock(mutex);
     for (const Trace& trace : traces) {
       for (const Name& name : trace.names) {

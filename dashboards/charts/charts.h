@@ -14,4 +14,7 @@ Json rank_matrix_of(const RunResult& run);
 Json host_matrix_of(const RunResult& run);
 Json bursts_of(const RunResult& run);
 
+// Never null. Each knob's points include the unchanged replay, at a factor of 1.
+Json replay_of(const RunResult& run);
+
 }  // namespace lockstep::dashboards

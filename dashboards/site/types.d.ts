@@ -18,6 +18,7 @@ interface Finding {
   hosts: string[];
   confidence: number;
   lost_seconds: number;
+  step_gain_seconds: number | null;
   summary: string;
   next_step: string;
   evidence: Record<string, any>;
@@ -140,7 +141,21 @@ interface RunData {
   traffic_per: string;
   matrices: Record<string, Matrix | null>;
   bursts: Bursts | null;
+  replay: Replay;
   kernels: Kernel[];
+}
+
+interface Sweep {
+  knob: string;
+  points: { factor: number; seconds: number }[];
+}
+
+interface Replay {
+  replayed_seconds: number;
+  error: number;
+  is_doubtful: boolean;
+  note: string;
+  sweeps: Sweep[];
 }
 
 interface Incident {

@@ -17,7 +17,7 @@ const MARKER_SHAPES = [
  * @param {number} x
  * @param {number} y
  */
-function marker(series, x, y, isHollow = false) {
+export function marker(series, x, y, isHollow = false) {
   const colour = seriesColour(series);
   const style = `stroke: ${colour}; stroke-width: 1.5; fill: ${isHollow ? "var(--surface)" : colour}`;
   return shape("path", { d: `M${x} ${y}${MARKER_SHAPES[series % MARKER_SHAPES.length]}`, style });

@@ -76,6 +76,7 @@ function findingCard({ row, culprits, held_up: heldUp }, index) {
           finding.kind === "hang" ? "Lost, at least" : "Lost, over all ranks",
           finding.lost_seconds > 0 && formatSeconds(finding.lost_seconds),
         ],
+        ["A step would win", finding.step_gain_seconds !== null && formatSeconds(finding.step_gain_seconds)],
         ["Confidence", formatConfidence(finding.confidence)],
         ["Layer", finding.layer],
       ]),

@@ -3,6 +3,7 @@ import { breakdownChart } from "../charts/breakdown.js";
 import { burstsChart } from "../charts/bursts.js";
 import { heatMapChart } from "../charts/heat_map.js";
 import { matrixChart } from "../charts/matrix.js";
+import { sweepChart } from "../charts/sweep.js";
 import { badgesOf, describeBatch, describeHardware, describeLibrary, describeParallelism } from "../common/describe.js";
 import { el, refill } from "../common/dom.js";
 import { formatSeconds, formatTime, joined } from "../common/format.js";
@@ -42,6 +43,12 @@ function profilePanels(data) {
       "Where a step's time goes",
       "The mean over ranks and steps. Communication counts only where computation does not hide it.",
       breakdownChart(row),
+    ),
+    panel(
+      "what-if",
+      "What if",
+      "The step time that a replay predicts if one thing changes. The whatif command can change more.",
+      sweepChart(data.replay),
     ),
     panel(
       "collectives",
