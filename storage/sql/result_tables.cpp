@@ -82,6 +82,7 @@ Table findings_table(Runs runs) {
   column("hosts", [](const Finding& finding) { return joined(finding.hosts); });
   column("confidence", &Finding::confidence);
   column("lost_seconds", [](const Finding& finding) { return seconds(finding.lost); });
+  column("step_gain_seconds", &Finding::step_gain);
   column("summary", &Finding::summary);
   column("next_step", &Finding::next_step);
   column("evidence", &Finding::evidence);

@@ -17,6 +17,13 @@ inBrowser({
     );
   },
 
+  async "the replay shows what mending or a faster network would win"(page) {
+    await follow(page, "straggler");
+    assert.match(await textOf(page, "#verdict"), /A step would win\s+[\d.]+\sms/i);
+    assert.equal(await page.locator("#what-if .curve").count(), 3);
+    assert.match(await textOf(page, "#what-if"), /Bandwidth between nodes[^]*The unchanged replay is off by/);
+  },
+
   async "the heat map points at the culprit, and the arrow keys read it"(page) {
     await follow(page, "straggler");
     assert.match(await textOf(page, "#heat-map .readout"), /^Highest: rank 1, step \d: \+(19|20)\d%/);

@@ -12,18 +12,23 @@ using timeline::Call;
 
 // A shorter pause is only Python going from one operator to the next.
 constexpr Nanos kShortestBlock = 200us;
-// Gloo's workers run operators too, such as the copies that end an all-gather.
-constexpr double kMostBusyWhenBlocked = 0.2;
+// On a busy machine a worker may close its span well after it has woken the host. It also runs operators of
+// its own, such as the copies that end an all-gather.
+constexpr double kLatestClosing = 0.25;
 
-// Nothing if the host worked on.
-std::optional<Nanos> blocked_since(const Call& call, const IntervalSet& busy) {
-  const auto next = std::ranges::lower_bound(busy.parts(), call.span.end, {}, &Interval::begin);
-  const Nanos idle_since =
-      next == busy.parts().begin() ? call.span.begin : std::max(call.span.begin, std::prev(next)->end);
-  if (call.span.end - idle_since >= std::min(kShortestBlock, call.span.length() / 2)) return idle_since;
-  if (ratio(busy.length_within(call.span), call.span.length()) <= kMostBusyWhenBlocked)
-    return call.span.begin;
-  return std::nullopt;
+// When the call blocked the host; nothing if that worked on.
+std::optional<Interval> blocking_of(const Call& call, const IntervalSet& busy) {
+  Interval longest{};
+  Nanos idle_since = call.span.begin;
+  auto part = std::ranges::upper_bound(busy.parts(), call.span.begin, {}, &Interval::end);
+  for (; part != busy.parts().end() && part->begin < call.span.end; idle_since = (part++)->end) {
+    if (part->begin - idle_since > longest.length()) longest = {idle_since, part->begin};
+  }
+  const Interval last{idle_since, call.span.end};
+  const Nanos length = call.span.length();
+  if (longest.length() > length / 2 && ratio(call.span.end - longest.end, length) <= kLatestClosing)
+    return longest;
+  return last.length() >= std::min(kShortestBlock, length / 2) ? std::optional(last) : std::nullopt;
 }
 
 class HostBuilder {
@@ -43,7 +48,9 @@ class HostBuilder {
     const auto [lane, is_new] = lanes_.try_emplace(call.lane, Lane{static_cast<uint16_t>(lanes_.size() + 1)});
     if (!is_new && lane->second.last.end <= call.span.begin) causes.push_back(lane->second.last);
     lane->second.last = writer_.add_call({.stream = lane->second.stream}, call, causes);
-    running_.emplace(call.span.end, Running{lane->second.last, blocked_since(call, timeline_.busy)});
+    const std::optional<Interval> blocking = blocking_of(call, timeline_.busy);
+    running_.emplace(blocking ? blocking->end : call.span.end,
+                     Running{lane->second.last, blocking ? std::optional(blocking->begin) : std::nullopt});
   }
 
   Program finish() && {
@@ -71,7 +78,7 @@ class HostBuilder {
         continue;
       }
       writer_.run_host_until(*since);
-      writer_.block_host_until(call.end, {call});
+      writer_.block_host_until(running_.begin()->first, {call});
     }
   }
 
@@ -79,7 +86,7 @@ class HostBuilder {
   Nanos end_;
   ProgramWriter writer_;
   std::map<uint64_t, Lane> lanes_;
-  std::multimap<Nanos, Running> running_;  // by their ends
+  std::multimap<Nanos, Running> running_;  // by when the host is done with them
   ProgramWriter::Causes hidden_;           // the step needs these by its end
 };
 
