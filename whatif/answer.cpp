@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "core/algorithms.h"
 #include "core/text.h"
 
 namespace lockstep::whatif {
@@ -21,6 +22,7 @@ Answer answer(const Study& study, Interpretation asked, int threads) {
     answer.sweep.push_back({knob, factor, study.predict(scenario, threads).step});
   }
 
+  append(answer.warnings, study.doubts(asked.scenario));
   if (asked.scenario.network.algorithm)
     answer.assumptions.emplace_back(
         "no trace names its algorithm, so the run is taken to have used the fastest that was fitted");

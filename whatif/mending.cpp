@@ -1,5 +1,7 @@
 #include "whatif/mending.h"
 
+#include <utility>
+
 #include "core/algorithms.h"
 #include "core/statistics.h"
 
@@ -50,29 +52,49 @@ std::vector<double> median_totals(const Graph& graph, std::span<const size_t> pe
   return medians;
 }
 
-// Without a device, the work between two calls has no name but those calls.
-uint64_t kind_of(const Program& program, const Node& node) {
-  if (program.on_device) return node.name.value;
-  const auto op_at = [&](size_t part) {
-    return part < program.parts.size() ? program.parts[part].op : Op::kOther;
-  };
-  return hash_combine(0, op_at(node.segment - size_t{1}), op_at(node.segment));
-}
+// Two computations are of a kind if they have the same name, and as many of that name have come before them
+// in their steps. So a kernel with two shapes is two kinds, and equal ranks stay as they are. Without a
+// device, all work between two calls is one computation.
+struct Computation {
+  uint64_t kind = 0;
+  Nanos time{};
+  std::vector<std::pair<size_t, Nanos>> nodes;
+};
 
-// Calls `visit(kind, node, recorded time)`. A host's work between two calls may be in several nodes.
-void for_each_computation(const Graph& graph, auto visit) {
+std::vector<Computation> computations_of(const Graph& graph) {
+  std::vector<Computation> computations;
   for (size_t p = 0; p < graph.programs().size(); ++p) {
     const Program& program = graph.programs()[p];
+    std::map<NameHash, uint64_t> seen;
+    std::optional<uint32_t> segment;
     for (size_t i = 0; i < program.nodes.size(); ++i) {
       const Node& node = program.nodes[i];
-      if (node.activity == Activity::kCompute)
-        visit(kind_of(program, node), graph.first_node(p) + i, node.duration);
+      if (node.activity != Activity::kCompute) continue;
+      if (program.on_device || std::exchange(segment, node.segment) != node.segment)
+        computations.push_back(
+            {hash_combine(node.name.value, program.on_device ? seen[node.name]++ : node.segment)});
+      computations.back().time += node.duration;
+      computations.back().nodes.emplace_back(graph.first_node(p) + i, node.duration);
     }
   }
+  return computations;
 }
 
-auto kind_of(const Graph& graph, const Graph::Transfer& transfer) {
-  return std::tuple(transfer.name, transfer.op, graph.groups()[transfer.group].size(), transfer.size);
+// By transfer, in the same way; its place is that on its first member.
+std::vector<uint64_t> kinds_of_transfers(const Graph& graph) {
+  std::vector<uint64_t> kinds(graph.transfers().size());
+  for (size_t p = 0; p < graph.programs().size(); ++p) {
+    std::map<uint64_t, uint64_t> seen;
+    for (uint32_t node = graph.first_node(p); node < graph.first_node(p + 1); ++node) {
+      const uint32_t t = graph.transfer_of(node);
+      if (t == Graph::kNoTransfer || graph.members_of(t).front().node != node) continue;
+      const Graph::Transfer& transfer = graph.transfers()[t];
+      const uint64_t like = hash_combine(transfer.name.value, transfer.op,
+                                         graph.groups()[transfer.group].size(), transfer.size.value);
+      kinds[t] = hash_combine(like, seen[like]++);
+    }
+  }
+  return kinds;
 }
 
 }  // namespace
@@ -156,26 +178,29 @@ void even_out_stages(const Graph& graph, Timing& timing) {
 
 Balance::Balance(std::span<const Graph> graphs) {
   std::map<uint64_t, int64_t> counts;
-  std::map<TransferKind, std::vector<double>> times;
+  std::map<uint64_t, std::vector<double>> times;
   for (const Graph& graph : graphs) {
-    for_each_computation(graph, [&](uint64_t kind, size_t /*node*/, Nanos time) {
-      computations_[kind] += time;
-      ++counts[kind];
-    });
-    for (size_t t = 0; t < graph.transfers().size(); ++t)
-      times[kind_of(graph, graph.transfers()[t])].push_back(as_double(graph.time_of(t)));
+    for (const Computation& one : computations_of(graph)) {
+      computations_[one.kind] += one.time;
+      ++counts[one.kind];
+    }
+    const std::vector<uint64_t> kinds = kinds_of_transfers(graph);
+    for (size_t t = 0; t < kinds.size(); ++t) times[kinds[t]].push_back(as_double(graph.time_of(t)));
   }
   for (auto& [kind, time] : computations_) time /= counts[kind];
   for (auto& [kind, all] : times) transfers_[kind] = round_nanos(median(std::move(all)));
 }
 
 void Balance::apply(const Graph& graph, Timing& timing) const {
-  for_each_computation(graph, [&](uint64_t kind, size_t node, Nanos /*time*/) {
-    timing.durations[node] = computations_.at(kind);
-  });
-  for (size_t t = 0; t < graph.transfers().size(); ++t) {
+  for (const auto& [kind, time, nodes] : computations_of(graph)) {
+    const Nanos mean = computations_.at(kind);
+    for (const auto& [node, own] : nodes)
+      timing.durations[node] = time > 0ns ? round_nanos(as_double(mean) * ratio(own, time)) : mean;
+  }
+  const std::vector<uint64_t> kinds = kinds_of_transfers(graph);
+  for (size_t t = 0; t < kinds.size(); ++t) {
     for (const Graph::Member& member : graph.members_of(t))
-      timing.durations[member.node] = transfers_.at(kind_of(graph, graph.transfers()[t]));
+      timing.durations[member.node] = transfers_.at(kinds[t]);
   }
 }
 

@@ -33,10 +33,7 @@ class Balance {
   void apply(const Graph& graph, Timing& timing) const;
 
  private:
-  using TransferKind = std::tuple<NameHash, Op, int32_t, ByteCount>;
-
-  std::map<uint64_t, Nanos> computations_;
-  std::map<TransferKind, Nanos> transfers_;
+  std::map<uint64_t, Nanos> computations_, transfers_;
 };
 
 }  // namespace lockstep::whatif

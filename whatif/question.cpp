@@ -96,10 +96,12 @@ class Interpreter {
     const double factor = scenario_[knob] = factor_of(knob, text);
     std::string phrase = fmt::format("{:.3g}x the {}", factor, option_of(knob));
     phrase[phrase.rfind('-')] = ' ';
+    if (is_bandwidth(knob) && contains(lowercase(text), "b"))
+      phrase += fmt::format(" of {:.4g} Gb/s", present_value(knob) * 8 / 1e9);
     result_.changes.push_back(std::move(phrase));
     if (knob == Knob::kComputeSpeed || context_.study.uses(level_of(knob))) return;
     result_.warnings.push_back(
-        fmt::format("as recorded, no call {}, so --{} matters only with another --node-size",
+        fmt::format("no call {}, so --{} matters only with another --node-size",
                     level_of(knob) == Level::kScaleUp ? "has two members on one node" : "leaves its node",
                     option_of(knob)));
   }
@@ -126,7 +128,10 @@ class Interpreter {
       const bool fits = contains(lowercase(name.text), lowercase(pattern)) ||
                         fnmatch(pattern.c_str(), name.text.c_str(), FNM_CASEFOLD) == 0;
       if (!fits || name.role == Role::kCommunication) continue;
-      scenario_.kernel_speeds.try_emplace(hash, 1).first->second *= factor;
+      const double speed = scenario_.kernel_speeds.try_emplace(hash, 1).first->second *= factor;
+      if (std::abs(std::log(speed * scenario_.compute_speed)) > std::log(2 * kLargestFactor))
+        throw UsageError(fmt::format(
+            "--kernel-speed {} is out of range, with the other speeds that apply. Give milder ones.", text));
       ++kernels;
     }
     if (kernels == 0)

@@ -14,7 +14,7 @@ class Seating {
  public:
   // Ranks fill nodes of that size in order.
   explicit Seating(int32_t node_size) : node_size_(node_size) {}
-  // By the hosts, if those of all ranks are known.
+  // By the hosts, as far as they are known.
   Seating(const Roster& roster, const Workload& card);
 
   [[nodiscard]] Shape shape_of(const RankSet& members) const;

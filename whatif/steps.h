@@ -12,7 +12,8 @@ namespace lockstep::whatif {
 // have, by step and rank; of more than `most` steps, those whose length is nearest the median.
 std::vector<std::vector<Program>> gather_steps(Exchange& exchange, std::vector<Program> programs,
                                                size_t most);
-// The same, where the programs are needed again.
+// The same, where the programs are needed again. No step is typical if they make different calls, as when
+// gradients are accumulated; then it gives all.
 std::vector<std::vector<Program>> gather_copies_of_steps(Exchange& exchange,
                                                          std::span<const Program> programs, size_t most);
 

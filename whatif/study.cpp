@@ -151,8 +151,8 @@ std::vector<std::string> Study::assumptions() const {
   }
   if (partial > 0) {
     assumed.push_back(
-        fmt::format("{} of a step's {} lack a member; what they take beyond the faster of their like is "
-                    "waiting that no change shortens",
+        fmt::format("{} of a step's {} lack a member, and steady waiting for it passes for transfer, so the "
+                    "network may matter less than predicted",
                     partial, all));
   }
   if (sizeless > 0)
@@ -160,12 +160,51 @@ std::vector<std::string> Study::assumptions() const {
         fmt::format("{} of a step's {} have no size, so it is inferred from their time", sizeless, all));
   if (!graph.programs().front().step.valid())
     assumed.emplace_back("the traces mark no steps, so the capture counts as one");
+  const auto is_host_work = [](const Node& node) {
+    return node.activity == Activity::kHost && node.duration > 0ns;
+  };
+  if (graph.programs().front().on_device &&
+      std::ranges::none_of(graph.programs().front().nodes, is_host_work))
+    assumed.emplace_back("the traces have no launches, so the device's idle time stays as it was");
   if (replays_once_)
     assumed.emplace_back("the capture has fewer than three steps, so each rank starts when it did");
   if (measures_work_)
     assumed.emplace_back("the steps' marks only launch their work, so a step is measured on the device");
   if (!seating_.assumption().empty() && !graph.transfers().empty()) assumed.push_back(seating_.assumption());
   return assumed;
+}
+
+std::vector<std::string> Study::doubts(const Scenario& scenario) const {
+  const Graph& graph = graphs_.front();
+  std::vector<std::string> doubts;
+  Nanos partial{};
+  for (size_t t = 0; t < graph.transfers().size(); ++t) {
+    if (!graph.transfers()[t].is_whole) partial += graph.time_of(t) * std::ssize(graph.members_of(t));
+  }
+  const double share = ratio(partial / std::ssize(graph.programs()), measured_);
+  if (share > kTolerableReplayError && (scenario.network != NetworkChange() || scenario.node_size)) {
+    doubts.push_back(
+        fmt::format("calls that lack a member take {:.0f}% of a step. If that rank is late, the network "
+                    "matters less than predicted; record all ranks",
+                    100 * share));
+  }
+
+  const auto is_sound = [&](const RankSet& group) { return group.count_shared(scenario.mended) == 0; };
+  if (!scenario.mended.empty() && !graph.groups().empty() && std::ranges::none_of(graph.groups(), is_sound))
+    doubts.emplace_back(
+        "every call involves a mended rank, so a slow link of its own can be neither seen nor mended");
+
+  const PerLevel<bool> will_use{scenario.node_size > 1,
+                                scenario.node_size.value_or(world_size_) < world_size_};
+  for (const Level level : kLevels) {
+    if (will_use[level] && network_.usual(level).source == Source::kAssumed) {
+      doubts.push_back(
+          fmt::format("nothing shows the links {} nodes, so their speed is a guess. Give --nccl-tests, or "
+                      "put bandwidth_gbps in the card",
+                      level == Level::kScaleUp ? "within" : "between"));
+    }
+  }
+  return doubts;
 }
 
 }  // namespace lockstep::whatif

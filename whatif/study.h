@@ -36,6 +36,9 @@ class Study {
   // What the traces do not say, as sentences.
   [[nodiscard]] std::vector<std::string> assumptions() const;
 
+  // Why the traces cannot support a prediction of it, whatever the error of the unchanged replay.
+  [[nodiscard]] std::vector<std::string> doubts(const Scenario& scenario) const;
+
   [[nodiscard]] Prediction predict(const Scenario& scenario, int threads = 1, bool with_paths = false) const;
 
  private:

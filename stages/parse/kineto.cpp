@@ -120,6 +120,7 @@ bool KinetoHandler::on_event(const RawEvent& event) {
   if (!event.phase.empty()) looks_like_trace_ = true;
   if (++elements_ > kPatience && !looks_like_trace_) throw OtherFormat{};
   if (!opens_span(event)) {
+    if (elements_ == 1 && event.name == "\"lockstep_names\"") throw OtherFormat{OtherFormat::kSharedTrace};
     if (event.phase == "\"M\"") xla_layout_.note_metadata(event);
     return event.phase != "\"E\"" || close_span(event);
   }

@@ -87,7 +87,6 @@ std::variant<RankRecord, Rejection> parse_shared_dump(std::string_view text) try
 
 void SharedTraceHandler::on_member(std::string_view key, std::string_view json) {
   if (key != "lockstep") return;
-  require_shared(builder_.info().header.events == 0, "it has a second header");
   stated_ = decode_shared<TraceHeader>(json, "/header", kSharedTraceFormat);
   require_shared(is_rank_or_none(stated_.rank) && is_count_of_ranks(stated_.world_size) &&
                      is_rank_or_none(TraceRank(stated_.device_index.value)) &&
@@ -142,7 +141,7 @@ bool SharedTraceHandler::on_event(const RawEvent& event) {
       communicates(trace.names[name].role) ? is_row(args, trace.call_args) : is_row(args, trace.work_args);
   if ((args != -1 && !has_args) || !read_microseconds(event.ts, row.start) ||
       !read_microseconds(event.dur, row.duration) || !is_plausible_duration(row.duration) ||
-      row.start < stated_.span.begin || row.end() > stated_.span.end) {
+      !is_shared_time(row.start)) {
     return false;
   }
   builder_.add(row);
@@ -152,6 +151,9 @@ bool SharedTraceHandler::on_event(const RawEvent& event) {
 TraceInfo SharedTraceHandler::finish() && {
   TraceInfo trace = std::move(builder_).finish();
   const TraceHeader counted = std::exchange(trace.header, stated_);
+  require_shared(counted.events == 0 ||
+                     (stated_.span.begin <= counted.span.begin && counted.span.end <= stated_.span.end),
+                 "its header is missing, or does not span its events");
   trace.header.events = counted.events;
   trace.header.device_events = counted.device_events;
   trace.header.calls = counted.calls;

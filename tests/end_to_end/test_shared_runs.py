@@ -254,7 +254,9 @@ def test_a_shared_run_that_was_saved_again_gives_the_same_results(shared, tmp_pa
     for path in [*shared.glob("*.gz"), shared / "lockstep-plan.json"]:
         content = load_trace(path) if path.suffix == ".gz" else json.loads(path.read_text())
         path.unlink()
-        path.with_name(path.name.removesuffix(".gz")).write_text(json.dumps(content, indent=2), encoding="utf-8-sig")
+        path.with_name(path.name.removesuffix(".gz")).write_text(
+            json.dumps(dict(reversed(content.items())), indent=2), encoding="utf-8-sig"
+        )
     assert_same_results(process(shared, out=tmp_path / "b").only_run, original)
 
 

@@ -167,10 +167,73 @@ def test_a_wrong_knob_is_explained(options, remedy):
 def test_what_is_assumed_or_has_no_effect_is_said():
     alone = whatif(trace_path(SLOW, 0), "--scale-out-bandwidth", "2x", "--without-stragglers")
     assert "only one rank has a trace" in alone["assumptions"][0]
-    assert [
-        word in warning for word, warning in zip(["leaves its node", "no slow rank"], alone["warnings"], strict=True)
-    ] == [True, True]
+    assert "leaves its node" in alone["warnings"][0]
+    assert "no slow rank" in alone["warnings"][1]
     assert alone["speedup"] == 1
+
+
+def test_known_hosts_are_kept_and_missing_ranks_are_a_doubt(tmp_path):
+    options = "--dp 8 --ranks-per-host 2 --steps 4"
+    answer = whatif(simulate(tmp_path / "job", f"{options} --missing 4-7"), "--scale-out-bandwidth", "0.5x")
+    assert answer["predicted_step_s"] == pytest.approx(
+        measured(tmp_path / "slow", f"{options} --scale-out-gbps 180"), rel=0.03
+    )
+    assert ["lack a member" in warning for warning in answer["warnings"]] == [True]
+
+
+def test_a_prediction_that_rests_on_a_guess_warns(tmp_path):
+    job = simulate(tmp_path / "job", "--dp 4 --steps 3")
+    assert "a guess" in whatif(job, "--node-size", 2)["warnings"][0]
+    assert "slow link" in whatif(job, "--mend", 1)["warnings"][0]
+    assert lockstep("whatif", job, *["--kernel-speed", "nvjet=0.001x"] * 2).returncode == 2
+
+
+def test_balancing_leaves_equal_ranks_as_they_are(tmp_path):
+    job = simulate(tmp_path / "job", "--tp 2 --dp 2 --format 2023 --overlap --noise 0")
+    assert whatif(job, "--balanced")["speedup"] == pytest.approx(1, abs=0.002)
+
+
+def write_gloo_job(folder, spans):
+    """Both ranks have the same (name, thread, start, end), in milliseconds."""
+    events = [
+        {"ph": "X", "cat": "cpu_op", "name": name, "pid": 1, "tid": tid, "ts": 1e3 * start, "dur": 1e3 * (end - start)}
+        for name, tid, start, end in spans
+    ]
+    for rank in range(2):
+        save_trace(
+            folder / f"rank{rank}.json", {"distributedInfo": {"rank": rank, "world_size": 2}, "traceEvents": events}
+        )
+    return folder
+
+
+def test_a_queued_call_can_start_as_soon_as_it_was_issued(tmp_path):
+    """Buckets are issued at 1 and 2 ms and take 10 ms each, beside 12 ms of computation."""
+    work = [("aten::add", 1, 0, 0.9), ("aten::add", 1, 1, 1.9), ("aten::add", 1, 2, 12), ("aten::add", 1, 21, 22)]
+    calls = [
+        ("c10d::allreduce_", 1, 0.9, 1),
+        ("c10d::allreduce_", 1, 1.9, 2),
+        ("gloo:all_reduce", 2, 1, 11),
+        ("gloo:all_reduce", 2, 11, 21),
+    ]
+    job = write_gloo_job(tmp_path, [("ProfilerStep#1", 1, 0, 22), *work, *calls])
+    assert predicted(job, "--scale-up-bandwidth", "4x") == pytest.approx(0.013, rel=0.01)
+
+
+def test_a_worker_may_close_its_span_after_the_host_has_gone_on(tmp_path):
+    spans = [
+        ("ProfilerStep#1", 1, 0, 22),
+        ("aten::add", 1, 0, 1),
+        ("gloo:all_reduce", 2, 1, 21.5),
+        ("aten::add", 1, 21, 22),
+    ]
+    assert predicted(write_gloo_job(tmp_path, spans), "--scale-up-bandwidth", "2x") == pytest.approx(0.012, rel=0.03)
+
+
+def test_steps_that_only_accumulate_gradients_are_not_taken_for_all(tmp_path):
+    spans = [(f"ProfilerStep#{step}", 1, 10 * step, 10 * step + 10) for step in range(1, 4)]
+    spans += [("ProfilerStep#4", 1, 40, 70), ("gloo:all_reduce", 2, 50, 70), ("ProfilerStep#5", 1, 70, 80)]
+    metrics = process(write_gloo_job(tmp_path / "job", spans), out=tmp_path / "out").only_run["metrics"]
+    assert metrics["scale_up_bw_utility"]["value"] == pytest.approx(20, abs=0.1)
 
 
 def test_a_replay_that_is_far_off_warns(tmp_path):

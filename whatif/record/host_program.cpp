@@ -36,10 +36,9 @@ class HostBuilder {
   HostBuilder(const timeline::Timeline& timeline, const timeline::Step& step)
       : timeline_(timeline), end_(step.host.end), writer_(timeline, step) {}
 
-  void issue(const Call& call) {
-    finish_calls_until(call.span.begin);
-    // A call that starts while the host is blocked was issued before, and has stood in a queue.
-    Nanos issued = call.span.begin;
+  void issue(const Call& call, Nanos issued) {
+    finish_calls_until(issued);
+    // The host issues nothing while it is blocked.
     for (const auto& [end, running] : running_)
       issued = std::min(issued, running.blocked_since.value_or(issued));
     writer_.run_host_until(issued);
@@ -90,14 +89,47 @@ class HostBuilder {
   ProgramWriter::Causes hidden_;           // the step needs these by its end
 };
 
+struct Issue {
+  Nanos time{};
+  const Call* call = nullptr;
+};
+
+// A worker's span begins when it takes the call up. For one that stood in a queue, the operators that issue
+// such calls tell when that was, if there are as many of them.
+std::vector<Issue> issues_in(const Trace& trace, const timeline::Timeline& timeline, Interval step) {
+  std::vector<Issue> issues;
+  std::map<Op, size_t> calls;
+  for (auto call = std::ranges::lower_bound(timeline.calls, step.begin, {}, &Call::issued);
+       call != timeline.calls.end() && call->issued < step.end; ++call) {
+    if (!call->timed) continue;
+    issues.push_back({call->span.begin, &*call});
+    ++calls[call->op];
+  }
+  std::map<Op, std::vector<Nanos>> asked;
+  for (const Event& mark : trace.events[Table::kMarks]) {
+    if (step.overlaps(mark.span()) && trace.name(mark).role == Role::kCommOperator)
+      asked[trace.name(mark).op].push_back(mark.end());
+  }
+  for (auto& [op, times] : asked) std::ranges::sort(times);
+
+  std::map<Op, size_t> seen;
+  std::map<uint64_t, Nanos> free_since;  // by worker
+  for (auto& [time, call] : issues) {
+    const size_t place = seen[call->op]++;
+    const auto worker = free_since.try_emplace(call->lane, Nanos::min()).first;
+    if (asked[call->op].size() == calls[call->op] && asked[call->op][place] < worker->second)
+      time = std::min(time, asked[call->op][place]);
+    worker->second = call->span.end;
+  }
+  std::ranges::stable_sort(issues, {}, &Issue::time);
+  return issues;
+}
+
 }  // namespace
 
-Program host_program(const timeline::Timeline& timeline, const timeline::Step& step) {
+Program host_program(const Trace& trace, const timeline::Timeline& timeline, const timeline::Step& step) {
   HostBuilder builder(timeline, step);
-  for (auto call = std::ranges::lower_bound(timeline.calls, step.host.begin, {}, &Call::issued);
-       call != timeline.calls.end() && call->issued < step.host.end; ++call) {
-    if (call->timed) builder.issue(*call);
-  }
+  for (const auto& [time, call] : issues_in(trace, timeline, step.host)) builder.issue(*call, time);
   return std::move(builder).finish();
 }
 

@@ -48,7 +48,7 @@ std::vector<Program> build_programs(std::span<const Trace> captures, const timel
     Program program = timeline.on_device
                           ? devices.try_emplace(step->capture, captures[step->capture.index()], timeline)
                                 .first->second.program_of(*step, until)
-                          : host_program(timeline, *step);
+                          : host_program(captures[step->capture.index()], timeline, *step);
     programs.push_back(sampling.is_coarse ? coarsen(program) : std::move(program));
   }
   return programs;
