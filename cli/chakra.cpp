@@ -5,9 +5,9 @@
 #include "core/file.h"
 #include "core/threads.h"
 #include "dashboards/summary.h"
+#include "pipeline/exports/chakra_file.h"
 #include "pipeline/open_study.h"
 #include "pipeline/refusals.h"
-#include "stages/parse/byte_source.h"
 #include "whatif/chakra/census.h"
 #include "whatif/chakra/export.h"
 
@@ -36,12 +36,9 @@ Exit run_export_chakra(const ExportOptions& options) {
   return run.problems.empty() ? Exit::kDone : Exit::kIncomplete;
 }
 
-Exit run_chakra(const ChakraOptions& options) try {
-  constexpr size_t kMaxTraceBytes = size_t{1} << 30;
-  fmt::print("{}", render_census(whatif::chakra::decode(parse::read_text(options.file, kMaxTraceBytes))));
+Exit run_chakra(const ChakraOptions& options) {
+  fmt::print("{}", render_census(pipeline::read_chakra_file(options.file)));
   return Exit::kDone;
-} catch (const Error& error) {
-  throw Error(fmt::format("{}: {}", options.file, error.what()));
 }
 
 }  // namespace lockstep::cli
