@@ -35,10 +35,10 @@ std::string findings_section(std::span<const RunResult> runs) {
   const std::vector<std::string> entries = project(findings, [](const auto& entry) {
     const auto& [run, finding] = entry;
     const std::string gain = finding->step_gain > 0.0
-                                 ? fmt::format(" Mending it would win {} a step.",
+                                 ? fmt::format("    By replay, mending it would win {} a step.\n",
                                                format_duration(round_nanos(*finding->step_gain * 1e9)))
                                  : "";
-    return fmt::format("  {}: {}\n    {} ({}), confidence {:.2f}. {}{}\n", printable(run->name),
+    return fmt::format("  {}: {}\n    {} ({}), confidence {:.2f}. {}\n{}", printable(run->name),
                        printable(finding->summary), name_of(finding->kind), name_of(finding->cause),
                        finding->confidence, finding->next_step, gain);
   });

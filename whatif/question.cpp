@@ -42,12 +42,13 @@ class Interpreter {
     for (const auto& [knob, text] : question.knobs) {
       if (!text.empty()) turn(knob, text);
     }
-    if ((scenario_.node_size = question.node_size))
-      result_.changes.push_back(fmt::format("nodes of {}", *question.node_size));
+    scenario_.node_size = question.node_size;
+    if (question.node_size) result_.changes.push_back(fmt::format("nodes of {}", *question.node_size));
     if (!question.algorithm.empty()) choose_algorithm(question.algorithm);
     for (const std::string& text : question.kernel_speeds) speed_up_kernels(text);
     mend(question);
-    if ((scenario_.is_balanced = question.is_balanced)) result_.changes.emplace_back("balanced work");
+    scenario_.is_balanced = question.is_balanced;
+    if (question.is_balanced) result_.changes.emplace_back("balanced work");
     if (question.sweeps) sweep(*question.sweeps);
     return std::move(result_);
   }

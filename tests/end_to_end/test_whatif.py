@@ -8,6 +8,7 @@ import pytest
 from replay_trials import record_throttled
 from support.program import EXAMPLES, TOOLS, lockstep, need_tool, process, save_trace, trace_path, unshare
 from support.simulated import simulate
+from support.synthetic import write_job
 
 SLOW = EXAMPLES / "slow-rank-3"
 JOBS = {
@@ -70,6 +71,19 @@ def test_without_its_straggler_a_job_takes_what_the_healthy_one_does(job, fault,
     assert whatif(faulty, "--without-stragglers") == answer
     gain = process(faulty, out=tmp_path / "out").only_run["findings"][0]["step_gain_seconds"]
     assert gain == pytest.approx(answer["measured_step_s"] - healthy, abs=0.03 * healthy)
+
+
+@pytest.mark.parametrize(
+    "fault", [{"slow": {1: 2}}, {"slow_loader": {1: 9000}}, {"slow_host": {1: 6000}}, {"slow_link": {1: 3}}]
+)
+def test_a_host_that_waits_in_no_recorded_call_is_not_taken_to_work(fault, tmp_path):
+    """These traces launch each kernel when the one before has ended, and have no synchronisation."""
+    for name, settings in {"healthy": {}, "faulty": fault}.items():
+        write_job(tmp_path / name, tp=2, dp=4, **settings)
+    healthy = whatif(tmp_path / "healthy")["measured_step_s"]
+    answer = whatif(tmp_path / "faulty", "--mend", 1)
+    assert answer["measured_step_s"] > 1.2 * healthy
+    assert answer["predicted_step_s"] == pytest.approx(healthy, rel=0.03)
 
 
 def test_two_stragglers_mask_each_other(tmp_path):

@@ -28,8 +28,10 @@ constexpr Nanos kTimelineRounding = 100us;
 class StepBuilder {
  public:
   StepBuilder(const timeline::Timeline& timeline, const timeline::Step& step,
-              std::span<const Nanos> earlier_ends, Profiler profiler)
-      : is_timeline_(profiler == Profiler::kTimeline),
+              std::span<const Nanos> earlier_ends, Profiler profiler, bool records_waits)
+      : loading_(timeline.loading),
+        records_waits_(records_waits),
+        is_timeline_(profiler == Profiler::kTimeline),
         rounding_(is_timeline_ ? kTimelineRounding : kRounding),
         writer_(timeline, step, is_timeline_),
         earlier_ends_(earlier_ends),
@@ -84,6 +86,7 @@ class StepBuilder {
 
   Program finish() && {
     if (has_launches_) {
+      add_unrecorded_wait(mark_.end, mark_.end + kClockSlack);
       writer_.run_host_until(mark_.end);
     } else {
       causes_.clear();
@@ -139,9 +142,26 @@ class StepBuilder {
     return last;
   }
 
+  // Not every trace has the calls in which the host waits. It has waited if it was silent until the device
+  // was done, and `resumed` at once; or, in a trace that has no such calls at all, sooner than it had been
+  // silent.
+  void add_unrecorded_wait(Nanos resumed, Nanos latest_end) {
+    const Nanos silent_since = writer_.host().end;
+    if (resumed - silent_since <= kLaunchLatency) return;
+    const std::optional<Cause> awaited = last_ended(silent_since, std::min(latest_end, resumed + kWakeUp));
+    if (!awaited) return;
+    const Nanos blocked = awaited->end - silent_since - loading_.length_within({silent_since, awaited->end});
+    const Nanos reaction = std::chrono::abs(
+        resumed - awaited->end - loading_.length_within({awaited->end, std::max(awaited->end, resumed)}));
+    const bool is_prompt = reaction <= kWakeUp && blocked >= 10 * std::max(reaction, kLaunchLatency);
+    if (is_prompt || (!records_waits_ && blocked > reaction))
+      writer_.block_host_until(std::min(awaited->end, resumed), {*awaited});
+  }
+
   // Adds the node's launch to its causes, and whatever else explains its start.
   void link(Node& node, const Stream& stream, Nanos start, const Event* launch) {
     node.stream = stream.id;
+    if (launch != nullptr) add_unrecorded_wait(launch->start, start + rounding_);
     Nanos ready = ProgramWriter::last_end(causes_);
     const Nanos launched = launch == nullptr ? writer_.host().end : std::min(launch->end(), start);
     if (start - std::max(ready, launched) > kKernelGap * 2) {
@@ -163,6 +183,8 @@ class StepBuilder {
     if (launch != nullptr || writer_.host().end <= start) causes_.push_back(writer_.host());
   }
 
+  const IntervalSet& loading_;
+  bool records_waits_;  // the trace has some long runtime call
   bool is_timeline_;
   Nanos rounding_;
   ProgramWriter writer_;
@@ -215,7 +237,7 @@ Program DeviceCapture::program_of(const timeline::Step& step, Nanos until) {
     if (name.role == Role::kCommunication) return Activity::kTransfer;
     return name.kind == EventKind::kKernel ? Activity::kCompute : Activity::kCopy;
   };
-  StepBuilder builder(timeline_, step, ends_, trace_.header.profiler);
+  StepBuilder builder(timeline_, step, ends_, trace_.header.profiler, !long_calls_.empty());
   if (const auto first = std::ranges::find(work, Activity::kCompute, activity_of); first != work.end())
     builder.expect_kernels_on(first->event->track);
 

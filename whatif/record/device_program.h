@@ -15,7 +15,8 @@ namespace lockstep::whatif {
 //  - a call waits for the last kernel that was launched before it;
 //  - the next kernel waits for the call, unless it started before that ended;
 //  - whatever started late waits for what had just ended on another stream;
-//  - a long runtime call that returned just after a kernel ended has waited for it.
+//  - a long runtime call that returned just after a kernel ended has waited for it, as has a host that was
+//    silent until then.
 class DeviceCapture {
  public:
   DeviceCapture(const Trace& trace, const timeline::Timeline& timeline);

@@ -126,6 +126,7 @@ TEST(Metrics, HaveTheValuesWorkedOutByHand) {
   const Measured run({rank_of_two(0), rank_of_two(1)}, card, serving);
   for (const metrics::Metric& metric : metrics::registry()) {
     const std::string& name = metric.info.name;
+    if (name.ends_with("_bw_utility")) continue;  // from replay: test_whatif.py holds these to the simulator
     const auto [version, value] = expected.at(name);
     EXPECT_EQ(metric.info.version, version) << name;
     EXPECT_NEAR(run.value(name), value, 1e-12 * value) << name << ": " << run[name].reason;
