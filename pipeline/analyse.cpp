@@ -96,7 +96,8 @@ AnalysedRun analyse_run(const Team& team, const Assignment& assignment, const Me
   const Redone& parts = assignment.parts;
   RunResult run = manifest.run;
   AlignedRanks aligned;
-  if (parts.reads_timelines()) aligned = measure_run(team, manifest, means.cache, observer, run);
+  if (parts.reads_timelines())
+    aligned = measure_run(team, manifest, means.cache, observer, assignment.replay, run);
 
   Placement placement = parts.calls
                             ? place_ranks(team.exchange, manifest.ranks, aligned, means.cache.directory())

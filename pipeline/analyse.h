@@ -37,8 +37,9 @@ struct Assignment {
   // What SQL needs of the parts that are not redone.
   std::vector<storage::RankEntry> ranks;
   std::vector<StepRow> steps;
+  std::optional<ReplaySummary> replay;  // the stored one, if it still holds
 
-  void serialize(auto& archive) { archive(manifest, parts, cause_model, is_stored, ranks, steps); }
+  void serialize(auto& archive) { archive(manifest, parts, cause_model, is_stored, ranks, steps, replay); }
 };
 
 // The manifest's run, with the parts that were asked for.

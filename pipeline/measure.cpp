@@ -18,10 +18,12 @@ namespace {
 std::pair<AlignedRanks, metrics::Measurements> measure_capture(const Team& team, const Manifest& capture,
                                                                const ShardCache& cache,
                                                                const schedulers::ProgressObserver& observer,
+                                                               const std::optional<ReplaySummary>& replay,
                                                                metrics::RunData run) {
   std::vector<timeline::Timeline> timelines;
   metrics::Meter meter;
-  const std::optional<whatif::Sampling> sampling = whatif::sampling_for(capture.roster);
+  const std::optional<whatif::Sampling> sampling =
+      replay ? std::nullopt : whatif::sampling_for(capture.roster);
   std::map<TraceRank, std::vector<whatif::Program>> by_rank;
   std::mutex mutex;
   const auto measure_rank = [&](size_t i) {
@@ -43,7 +45,7 @@ std::pair<AlignedRanks, metrics::Measurements> measure_capture(const Team& team,
     whatif::add_alignment(by_rank[timelines[i].rank], timelines[i], alignment, i);
     append(programs, std::move(by_rank[timelines[i].rank]));
   }
-  run.measured.replay = whatif::summarize(team, programs, capture.roster, run.workload);
+  run.measured.replay = replay ? *replay : whatif::summarize(team, programs, capture.roster, run.workload);
   run.profiler = capture.profiler;
   metrics::Measurements measured = std::move(meter).finish(team, timelines, alignment, std::move(run));
   return {AlignedRanks{std::move(timelines), std::move(alignment), std::move(programs)}, std::move(measured)};
@@ -63,14 +65,17 @@ void explain_lack_of_traces(const RecordSources& records, std::span<MetricValue>
 }  // namespace
 
 AlignedRanks measure_run(const Team& team, const Manifest& manifest, const ShardCache& cache,
-                         const schedulers::ProgressObserver& observer, RunResult& run) {
+                         const schedulers::ProgressObserver& observer,
+                         const std::optional<ReplaySummary>& replay, RunResult& run) {
   const Workload workload = card::with_known_vocabulary(describe_workload(run.card));
   const auto data_of = [&](const Roster& roster) {
     return metrics::RunData{roster, workload, manifest.serving, run.device};
   };
-  auto [aligned, measured] = measure_capture(team, manifest, cache, observer, data_of(manifest.roster));
+  auto [aligned, measured] =
+      measure_capture(team, manifest, cache, observer, replay, data_of(manifest.roster));
   for (const Manifest& other : manifest.other_captures) {
-    metrics::Measurements more = measure_capture(team, other, cache, {}, data_of(other.roster)).second;
+    metrics::Measurements more =
+        measure_capture(team, other, cache, {}, std::nullopt, data_of(other.roster)).second;
     if (team.exchange.is_root()) metrics::fill_gaps(measured, std::move(more));
   }
   if (!team.exchange.is_root()) return std::move(aligned);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "pipeline/plan.h"
@@ -19,8 +20,9 @@ struct AlignedRanks {
 
 // Collective. Loads and aligns the run's ranks, and on the root gives `run` its built-in metrics, kernels,
 // traffic and replay. A rank's events are in memory only while its task runs; its timeline stays with that
-// process.
+// process. A `replay` that is given is not worked out again, and then there are no programs.
 AlignedRanks measure_run(const Team& team, const Manifest& manifest, const ShardCache& cache,
-                         const schedulers::ProgressObserver& observer, RunResult& run);
+                         const schedulers::ProgressObserver& observer,
+                         const std::optional<ReplaySummary>& replay, RunResult& run);
 
 }  // namespace lockstep::pipeline

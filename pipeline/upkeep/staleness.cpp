@@ -56,6 +56,18 @@ std::string why_outdated(const RunResult& run, const MetricInfo& info) {
              : fmt::format("{} went from version {} to {}", info.name, value->version, info.version);
 }
 
+bool has_other_workload(const Item& item) {
+  return item.is_found && item.manifest->run.card.fields != item.stored->card.fields &&
+         describe_workload(item.manifest->run.card) != describe_workload(item.stored->card);
+}
+
+bool replay_holds(const Item& item) {
+  const auto is_current = [&](const metrics::Metric& metric) {
+    return why_outdated(*item.stored, metric.info).empty();
+  };
+  return !has_other_workload(item) && std::ranges::all_of(metrics::utility_metrics(), is_current);
+}
+
 std::vector<std::string> why_measure(const Item& item) {
   constexpr size_t kMetricsNamed = 3;
   std::vector<std::string> reasons;
@@ -67,10 +79,7 @@ std::vector<std::string> why_measure(const Item& item) {
     reasons.resize(kMetricsNamed);
     reasons.push_back(counted(more, "other metric") + " changed");
   }
-  if (item.is_found && item.manifest->run.card.fields != item.stored->card.fields &&
-      describe_workload(item.manifest->run.card) != describe_workload(item.stored->card)) {
-    reasons.emplace_back("its card changed");
-  }
+  if (has_other_workload(item)) reasons.emplace_back("its card changed");
   return reasons;
 }
 
@@ -123,6 +132,7 @@ int find_stale(Agenda& agenda, const Standard& standard) {
   int beyond_repair = 0;
   for (Item& item : agenda.items) {
     item.redo = stale_parts(item, standard);
+    item.keeps_replay = item.redo.reads_timelines() && !item.redo.diagnosis && replay_holds(item);
     if (item.is_found || !item.redo.any()) continue;
     try {
       item.manifest = stored_manifest(item, standard);

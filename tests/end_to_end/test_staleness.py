@@ -193,6 +193,24 @@ def test_a_new_version_of_a_metric_is_worked_out_from_the_folder_alone(site, pro
     ]
 
 
+def test_the_replay_is_redone_only_for_the_metrics_that_come_from_it(site):
+    def sweep(spoil=False):
+        with h5py.File(site.output.folder / "results.h5", "r+") as results:
+            steps = results["sweep/step"]
+            if spoil:
+                steps[:] = 1
+            return list(steps[:])
+
+    expected = site.results
+    spoilt = sweep(spoil=True)
+    site.make_outdated("avg_step_time", 7.0)
+    site.reprocess()
+    assert sweep() == spoilt
+    site.make_outdated("scale_up_bw_utility", 7.0)
+    site.reprocess()
+    assert site.results == expected
+
+
 def test_a_value_that_cannot_be_brought_up_to_date_is_kept_but_not_ranked(site):
     shutil.rmtree(site.cpu)
     site.make_outdated("avg_step_time", 7.0)
