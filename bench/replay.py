@@ -21,7 +21,7 @@ Row = tuple[str, str, str, bool]
 
 
 def worst(work: str, goal: float, errors: list[float]) -> Row:
-    largest = max(map(abs, errors))
+    largest = max(abs(error) for error in errors)
     return work, f"Within {goal:.0%}", f"At worst **{largest:.1%}** of {len(errors)}", largest <= goal
 
 
