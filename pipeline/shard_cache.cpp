@@ -174,13 +174,11 @@ std::vector<Ingested> ShardCache::ingest(const fs::path& file, const Trust& trus
     if (auto cached = find_cached(shard_path(digest, other), other, trust, files))
       results = {std::move(*cached)};
   }
+  if (results.empty() && may_parse && format != Format::kTrace)
+    results = {(format == Format::kDump ? ingest_dump : ingest_text)(source, shard, files)};
   if (results.empty() && may_parse) {
-    if (format == Format::kTrace) {
-      results = ingest_traces(source, shard, files, classifier_);
-    } else {
-      results = {(format == Format::kDump ? ingest_dump : ingest_text)(source, shard, files)};
-    }
-    if (format == Format::kTrace && !results.front().header && may_be_text(file, results.front().rejection)) {
+    results = ingest_traces(source, shard, files, classifier_);
+    if (!results.front().header && may_be_text(file, results.front().rejection)) {
       Ingested text = ingest_text(source, shard_path(digest, Format::kText), files);
       if (text.is_usable()) results.front() = std::move(text);
     }

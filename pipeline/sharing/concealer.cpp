@@ -14,7 +14,7 @@ namespace {
 namespace fs = std::filesystem;
 using anonymize::Subject;
 
-const fs::path& required(const fs::path& key_file) {
+fs::path required(const fs::path& key_file) {
   if (!key_file.empty()) return key_file;
   throw UsageError("policy public needs --key-file. Make a key with `lockstep keygen FILE`, and keep it.");
 }

@@ -32,7 +32,7 @@ void compare(const Json& shown, const Json& due, const std::string& path, Faults
   const bool is_closed = contains_any(path, {".workload", ".normal"}) || path.ends_with("metrics");
   if (shown.is_object() && due.is_object()) {
     for (const auto& [key, value] : shown.items())
-      compare(value, due.value(key, Json()), path + '.' + key, faults);
+      compare(value, due.value(key, Json()), fmt::format("{}.{}", path, key), faults);
     for (const auto& [key, value] : due.items()) {
       const bool is_needed =
           is_closed || is_one_of(key, {"metrics", "findings", "lockstep", "not_ranked", "workload"});
