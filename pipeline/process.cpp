@@ -195,7 +195,7 @@ class Update {
   static Assignment assign(const Item& item, const std::optional<std::string>& cause_model) {
     Assignment assignment{*item.manifest, item.redo, cause_model ? *cause_model : item.stored->cause_model,
                           !item.is_found};
-    if (item.keeps_replay && !item.redo.diagnosis) assignment.replay = item.stored->replay;
+    if (replay_holds(item)) assignment.replay = item.stored->replay;
     if (item.redo.sql.empty()) return assignment;
     if (!item.redo.calls) assignment.ranks = item.entry.ranks;
     if (!item.redo.diagnosis) assignment.steps = item.stored->steps;

@@ -22,7 +22,6 @@ struct Item {
   bool is_newly_archived = false;
   std::string warning;
   Redone redo;
-  bool keeps_replay = false;  // nothing that it rests on has changed
 
   [[nodiscard]] const std::string& name() const { return manifest ? manifest->run.name : stored->name; }
 };

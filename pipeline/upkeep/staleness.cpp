@@ -61,13 +61,6 @@ bool has_other_workload(const Item& item) {
          describe_workload(item.manifest->run.card) != describe_workload(item.stored->card);
 }
 
-bool replay_holds(const Item& item) {
-  const auto is_current = [&](const metrics::Metric& metric) {
-    return why_outdated(*item.stored, metric.info).empty();
-  };
-  return !has_other_workload(item) && std::ranges::all_of(metrics::utility_metrics(), is_current);
-}
-
 std::vector<std::string> why_measure(const Item& item) {
   constexpr size_t kMetricsNamed = 3;
   std::vector<std::string> reasons;
@@ -128,11 +121,18 @@ Manifest stored_manifest(const Item& item, const Standard& standard) {
 
 }  // namespace
 
+bool replay_holds(const Item& item) {
+  if (item.redo.diagnosis || !item.redo.reads_timelines()) return false;
+  const auto is_current = [&](const metrics::Metric& metric) {
+    return why_outdated(*item.stored, metric.info).empty();
+  };
+  return !has_other_workload(item) && std::ranges::all_of(metrics::utility_metrics(), is_current);
+}
+
 int find_stale(Agenda& agenda, const Standard& standard) {
   int beyond_repair = 0;
   for (Item& item : agenda.items) {
     item.redo = stale_parts(item, standard);
-    item.keeps_replay = item.redo.reads_timelines() && !item.redo.diagnosis && replay_holds(item);
     if (item.is_found || !item.redo.any()) continue;
     try {
       item.manifest = stored_manifest(item, standard);

@@ -25,4 +25,7 @@ struct Standard {
 // is left as it is, with a warning; returns how many those are.
 int find_stale(Agenda& agenda, const Standard& standard);
 
+// Whether the parts that are to be redone can take the stored replay as it is.
+bool replay_holds(const Item& item);
+
 }  // namespace lockstep::pipeline
