@@ -116,7 +116,6 @@ Prediction Study::predict(const Scenario& scenario, int threads, bool with_paths
     const Schedule schedule = replays_once_ ? replay_once(graph, timing) : replay(graph, timing);
     steps[i].step = schedule.step;
     steps[i].forced = schedule.forced;
-    steps[i].nodes_replayed = schedule.rounds * static_cast<int64_t>(graph.size());
     if (with_paths) steps[i].paths = {critical_path(graph, timing, schedule)};
   });
 
@@ -124,7 +123,6 @@ Prediction Study::predict(const Scenario& scenario, int threads, bool with_paths
   for (Prediction& step : steps) {
     all.step += step.step;
     all.forced += step.forced;
-    all.nodes_replayed += step.nodes_replayed;
     append(all.paths, std::move(step.paths));
     append(all.without_peers, std::move(step.without_peers));
   }

@@ -15,7 +15,6 @@ struct Prediction {
   std::vector<std::vector<Stretch>> paths;  // the critical one of each step, if they were asked for
   std::vector<TraceRank> without_peers;     // the ranks that could not be mended
   int64_t forced = 0;                       // see Schedule
-  int64_t nodes_replayed = 0;
 };
 
 // Some steps of a run, and the network that they imply. Any thread may ask it.
