@@ -10,7 +10,7 @@ include(cmake/Toolchain.cmake)
 include(cmake/Sanitizers.cmake)
 include(cmake/Dependencies.cmake)
 
-foreach(folder core anonymize schedulers mpi http storage stages whatif dashboards pipeline simulate cli)
+foreach(folder core anonymize schedulers mpi http storage stages whatif dashboards pipeline probes live simulate cli)
   add_subdirectory(${folder})
 endforeach()
 

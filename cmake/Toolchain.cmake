@@ -11,12 +11,13 @@ if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${CCACHE})
 endif()
 
-add_library(lockstep_options INTERFACE)
-target_include_directories(lockstep_options INTERFACE ${PROJECT_SOURCE_DIR})
 # Without -ffp-contract=off, nodes with and without fused multiply-add could round differently.
-target_compile_options(lockstep_options INTERFACE
+set(LOCKSTEP_COMPILE_OPTIONS
   -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers
   -ffp-contract=off $<$<BOOL:${LOCKSTEP_WERROR}>:-Werror>)
+add_library(lockstep_options INTERFACE)
+target_include_directories(lockstep_options INTERFACE ${PROJECT_SOURCE_DIR})
+target_compile_options(lockstep_options INTERFACE ${LOCKSTEP_COMPILE_OPTIONS})
 
 # lockstep_library(NAME [PUBLIC libraries...] [PRIVATE libraries...]): every source file in and below the folder.
 function(lockstep_library name)

@@ -137,8 +137,8 @@ struct PerTable {
 };
 
 // Which profiler wrote a trace. Where several recorded one job, the earlier in this list is preferred.
-enum class Profiler : uint8_t { kKineto, kXla, kNsight, kTimeline };
-constexpr auto spellings(Profiler) { return spelled("kineto", "xla", "nsight", "timeline"); }
+enum class Profiler : uint8_t { kKineto, kXla, kNsight, kTimeline, kProbe };
+constexpr auto spellings(Profiler) { return spelled("kineto", "xla", "nsight", "timeline", "probe"); }
 
 // The few facts that place a trace in a run. A file holds one trace for each of its ranks.
 struct TraceHeader {

@@ -1,0 +1,1 @@
+#include "live/collector/collector.h"

@@ -1,0 +1,84 @@
+#include "probes/ring/ring_file.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include <chrono>
+#include <cstdio>
+#include <initializer_list>
+
+namespace lockstep::probes {
+namespace {
+
+const char* first_set(std::initializer_list<const char*> variables, const char* otherwise) {
+  for (const char* variable : variables) {
+    if (const char* value = std::getenv(variable); value != nullptr && *value != '\0') return value;
+  }
+  return otherwise;
+}
+
+void copy_text(std::array<char, 128>& to, std::string_view text) { text.copy(to.data(), to.size() - 1); }
+
+Identity identify(int32_t rank, int32_t world_size, const char* launch) {
+  const auto since_epoch = std::chrono::system_clock::now().time_since_epoch();
+  const auto since_boot = std::chrono::steady_clock::now().time_since_epoch();
+  Identity identity{.magic = kRingMagic,
+                    .pid = getpid(),
+                    .epoch_ns = std::chrono::nanoseconds(since_epoch - since_boot).count(),
+                    .rank = rank,
+                    .world_size = world_size};
+  if (getrandom(&identity.id, sizeof identity.id, GRND_NONBLOCK) != sizeof identity.id)
+    identity.id = (static_cast<uint64_t>(identity.pid) << 40) ^ static_cast<uint64_t>(since_epoch.count());
+
+  std::array<char, 128> system_name{};
+  gethostname(system_name.data(), system_name.size() - 1);
+  copy_text(identity.job, first_set({"LOCKSTEP_JOB", "SLURM_JOB_ID"}, ""));
+  copy_text(identity.launch, launch == nullptr ? "" : launch);
+  copy_text(identity.host, first_set({"LOCKSTEP_HOST", "SLURMD_NODENAME"}, system_name.data()));
+  return identity;
+}
+
+// Whoever can write to the folder can put files in the job's way.
+bool is_private(const std::string& folder) {
+  struct stat status{};
+  return stat(folder.c_str(), &status) == 0 && status.st_uid == geteuid() && (status.st_mode & S_IWOTH) == 0;
+}
+
+// Going past the limit would raise SIGXFSZ.
+bool may_write(size_t bytes) {
+  rlimit limit{};
+  return getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur >= bytes;
+}
+
+// The pages are reserved first, since touching one that a full /dev/shm cannot give would raise SIGBUS.
+Ring* lock_and_map(int file) {
+  const flock whole{.l_type = F_WRLCK};
+  if (fcntl(file, F_SETLK, &whole) != 0 || posix_fallocate(file, 0, sizeof(Ring)) != 0) return nullptr;
+  void* memory = mmap(nullptr, sizeof(Ring), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, file, 0);
+  return memory == MAP_FAILED ? nullptr : static_cast<Ring*>(memory);
+}
+
+}  // namespace
+
+Ring* create_ring(int32_t rank, int32_t world_size, const char* launch) {
+  const std::string folder = ring_folder();
+  if (!is_private(folder) || !may_write(sizeof(Ring))) return nullptr;
+
+  const Identity identity = identify(rank, world_size, launch);
+  const std::string draft = folder + '/' + std::to_string(identity.id);
+  const int file = open(draft.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+  if (file < 0) return nullptr;
+  if (Ring* ring = lock_and_map(file)) {
+    ring->identity = identity;
+    if (std::rename(draft.c_str(), (draft + std::string(kRingSuffix)).c_str()) == 0) return ring;
+    munmap(ring, sizeof(Ring));
+  }
+  unlink(draft.c_str());
+  close(file);
+  return nullptr;
+}
+
+}  // namespace lockstep::probes
