@@ -3,8 +3,9 @@
 #include <curl/curl.h>
 #include <fmt/core.h>
 
+#include <condition_variable>
 #include <memory>
-#include <thread>
+#include <mutex>
 
 #include "core/error.h"
 #include "core/text.h"
@@ -34,7 +35,19 @@ std::string part_of(const ParsedUrl& url, CURLUPart part, unsigned flags = 0) {
 
 size_t discard(char* /*bytes*/, size_t size, size_t count, void* /*context*/) { return size * count; }
 
-Failure send_once(const Url& url, const Message& message) {
+int should_stop(void* stop, curl_off_t /*to_get*/, curl_off_t /*got*/, curl_off_t /*to_send*/,
+                curl_off_t /*sent*/) {
+  return static_cast<std::stop_token*>(stop)->stop_requested() ? 1 : 0;
+}
+
+// False if it is cut short.
+bool sleep_for(Nanos pause, const std::stop_token& stop) {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  return !std::condition_variable_any().wait_for(lock, stop, pause, [&] { return stop.stop_requested(); });
+}
+
+Failure send_once(const Url& url, const Message& message, std::stop_token& stop) {
   std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> headers(curl_slist_append(nullptr, "Expect:"),
                                                                       curl_slist_free_all);
   for (const std::string& header : message.headers) curl_slist_append(headers.get(), header.c_str());
@@ -50,6 +63,9 @@ Failure send_once(const Url& url, const Message& message) {
   set(CURLOPT_WRITEFUNCTION, discard);
   set(CURLOPT_TIMEOUT, kTimeoutSeconds);
   set(CURLOPT_NOSIGNAL, 1L);
+  set(CURLOPT_NOPROGRESS, 0L);
+  set(CURLOPT_XFERINFOFUNCTION, should_stop);
+  set(CURLOPT_XFERINFODATA, &stop);
   if (const CURLcode error = curl_easy_perform(curl.get()); error != CURLE_OK)
     return {Failure::kUnreachable, curl_easy_strerror(error)};
 
@@ -78,12 +94,11 @@ Url Url::with_path(const std::string& path) const {
   return {part_of(url, CURLUPART_URL), ""};
 }
 
-Failure send(const Url& url, const Message& message) {
-  Failure failure = send_once(url, message);
+Failure send(const Url& url, const Message& message, std::stop_token stop) {
+  Failure failure = send_once(url, message, stop);
   for (const Nanos pause : kPausesBeforeRetries) {
-    if (!failure || failure.kind == Failure::kRefused) break;
-    std::this_thread::sleep_for(pause);
-    failure = send_once(url, message);
+    if (!failure || failure.kind == Failure::kRefused || !sleep_for(pause, stop)) break;
+    failure = send_once(url, message, stop);
   }
   return failure;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <stop_token>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -37,7 +38,7 @@ struct Failure {
 };
 
 // Tries again a few times while the server is unreachable, silent or overloaded, which can take a minute.
-// Follows no redirect. For one thread at a time.
-[[nodiscard]] Failure send(const Url& url, const Message& message);
+// Gives up within about a second of a request to `stop`. Follows no redirect. For one thread at a time.
+[[nodiscard]] Failure send(const Url& url, const Message& message, std::stop_token stop = {});
 
 }  // namespace lockstep::http
