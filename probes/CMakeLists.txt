@@ -1,4 +1,4 @@
-# These are loaded into users' jobs, so they link nothing but the standard library, export only what they must,
+# These are loaded into users' jobs, so they need nothing but the C library, export only what they must,
 # and are never built with sanitizers, whose runtime has to come first in a process.
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/lockstep)
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
@@ -13,6 +13,26 @@ function(lockstep_probe_library target folder)
   target_compile_options(${target} PRIVATE ${LOCKSTEP_COMPILE_OPTIONS})
   # Other threads may still record while a library is being unloaded.
   target_link_options(${target} PRIVATE -Wl,-z,nodelete)
+  # The system's C++ library, once loaded, would stand in for a newer one that the job brings along.
+  set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+  target_link_options(${target} PRIVATE
+    -static-libstdc++ -static-libgcc -Wl,--gc-sections,--no-undefined,--version-script=${exports})
+  set_target_properties(${target} PROPERTIES LINK_DEPENDS ${exports})
 endfunction()
 
 lockstep_probe_library(lockstep_probe ring)
+
+lockstep_probe_library(lockstep_mpi_probe mpi)
+set_target_properties(lockstep_mpi_probe PROPERTIES OUTPUT_NAME lockstep_mpi)
+target_link_libraries(lockstep_mpi_probe PRIVATE lockstep_probe ${CMAKE_DL_LIBS})
+# MPI's header without its library.
+target_include_directories(lockstep_mpi_probe SYSTEM PRIVATE ${MPI_CXX_INCLUDE_DIRS})
+target_compile_definitions(lockstep_mpi_probe PRIVATE ${MPI_CXX_COMPILE_DEFINITIONS})
+# What a job's error handler throws must pass through without meeting our copy of the unwinder.
+target_compile_options(lockstep_mpi_probe PRIVATE -fno-exceptions)
+
+find_package(MPI REQUIRED COMPONENTS C)
+add_executable(mpi_job ${PROJECT_SOURCE_DIR}/examples/mpi_job.c)
+set_target_properties(mpi_job PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
+target_compile_options(mpi_job PRIVATE ${LOCKSTEP_COMPILE_OPTIONS})
+target_link_libraries(mpi_job PRIVATE MPI::MPI_C)

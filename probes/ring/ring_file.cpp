@@ -8,17 +8,11 @@
 
 #include <chrono>
 #include <cstdio>
-#include <initializer_list>
+
+#include "probes/launch.h"
 
 namespace lockstep::probes {
 namespace {
-
-const char* first_set(std::initializer_list<const char*> variables, const char* otherwise) {
-  for (const char* variable : variables) {
-    if (const char* value = std::getenv(variable); value != nullptr && *value != '\0') return value;
-  }
-  return otherwise;
-}
 
 void copy_text(std::array<char, 128>& to, std::string_view text) { text.copy(to.data(), to.size() - 1); }
 
