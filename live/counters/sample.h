@@ -53,8 +53,8 @@ struct Network {
   static constexpr size_t kLongestPortName = 72;
   static constexpr size_t kMostConnections = 16;
 
-  int64_t retransmits = 0;  // TCP segments, in the whole namespace
-  std::vector<Port> ports;
+  int64_t retransmits = 0;              // TCP segments, in the whole namespace
+  std::vector<Port> ports;              // those that have changed lately
   std::vector<Connection> connections;  // those most in use lately
 
   bool operator==(const Network&) const = default;

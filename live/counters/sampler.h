@@ -16,7 +16,10 @@ struct SamplerSettings {
   std::filesystem::path proc = "/proc";
   std::filesystem::path sys = "/sys";
   std::string nvml = "libnvidia-ml.so.1";  // as for dlopen
-  Nanos detail_every = 200ms;              // how often a sample has the network and the device
+  Nanos detail_every =
+      200ms;                 // how often a sample has the network and the device, unless that costs too much
+  Nanos drivers_every = 1s;  // how often GPUs and InfiniBand ports are read
+  Nanos driver_patience = 5s;  // after which GPUs count as unresponsive
 };
 
 // Reads what the system says of a node's ranks. What cannot be read is left out, and is no error. No call
