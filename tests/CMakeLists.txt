@@ -7,7 +7,7 @@ include(GoogleTest)
 file(GLOB_RECURSE unit_sources CONFIGURE_DEPENDS *_test.cpp support/*.cpp)
 list(FILTER unit_sources EXCLUDE REGEX "/tests/mpi/")
 add_executable(unit_tests ${unit_sources})
-target_link_libraries(unit_tests PRIVATE lockstep::pipeline GTest::gmock_main rapidcheck)
+target_link_libraries(unit_tests PRIVATE lockstep::live lockstep::pipeline GTest::gmock_main rapidcheck)
 gtest_discover_tests(unit_tests DISCOVERY_TIMEOUT 60 PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1" TIMEOUT 120)
 
 add_executable(mpi_tests mpi/exchange_test.cpp)
