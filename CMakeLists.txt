@@ -3,6 +3,7 @@ cmake_minimum_required(VERSION 3.22)
 project(lockstep VERSION 0.1.0 LANGUAGES C CXX)
 
 option(LOCKSTEP_TESTS "Build the tests" ON)
+option(LOCKSTEP_GRPC "Build the module that `lockstep agent` and `lockstep collect` need" ON)
 option(LOCKSTEP_FUZZ "Link the targets in fuzz/ with libFuzzer; see scripts/fuzz" OFF)
 option(LOCKSTEP_WERROR "Treat compiler warnings as errors" OFF)
 

@@ -19,10 +19,14 @@ add_library(lockstep_options INTERFACE)
 target_include_directories(lockstep_options INTERFACE ${PROJECT_SOURCE_DIR})
 target_compile_options(lockstep_options INTERFACE ${LOCKSTEP_COMPILE_OPTIONS})
 
-# lockstep_library(NAME [PUBLIC libraries...] [PRIVATE libraries...]): every source file in and below the folder.
+# lockstep_library(NAME [EXCEPT subfolder] [PUBLIC libraries...] [PRIVATE libraries...]): every source file in and
+# below the folder.
 function(lockstep_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "PUBLIC;PRIVATE")
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" EXCEPT "PUBLIC;PRIVATE")
+  file(GLOB_RECURSE sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.cpp)
+  if(arg_EXCEPT)
+    list(FILTER sources EXCLUDE REGEX "^${arg_EXCEPT}/")
+  endif()
   add_library(lockstep_${name} STATIC ${sources})
   add_library(lockstep::${name} ALIAS lockstep_${name})
   target_link_libraries(lockstep_${name} PUBLIC lockstep_options ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
