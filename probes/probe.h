@@ -78,7 +78,8 @@ LOCKSTEP_EXPORT void lockstep_probe_await(int32_t ticket);
 LOCKSTEP_EXPORT void lockstep_probe_resume(int32_t ticket);
 // A device has started a call that had only been queued.
 LOCKSTEP_EXPORT void lockstep_probe_start(int32_t ticket);
-// For a receive from anybody, once it is known from whom.
+// For a receive from anybody, once it is known from whom. A send or receive that ends with peer -1 is matched
+// with nothing: it was cancelled, only probed for a message, or never learnt who sent.
 LOCKSTEP_EXPORT void lockstep_probe_set_peer(int32_t ticket, int32_t peer);
 LOCKSTEP_EXPORT void lockstep_probe_end(int32_t ticket);
 

@@ -49,6 +49,8 @@ int32_t take_seat(Ring& open, const Call& call) {
     uint64_t expected = Slot::kFree;
     if (!seat.stamp.compare_exchange_strong(expected, Slot::kBeingWritten, std::memory_order_acquire))
       continue;
+    // Or a reader could see parts of the new call under the old one's stamp.
+    std::atomic_thread_fence(std::memory_order_release);
     seat.call = call;
     seat.stamp.store(static_cast<uint64_t>(call.position) + 1, std::memory_order_release);
     return static_cast<int32_t>(ticket);

@@ -47,6 +47,16 @@ bool may_write(size_t bytes) {
   return getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur >= bytes;
 }
 
+// Never as descriptor 0, 1 or 2: a job that was started with one of them closed would print into the ring.
+int create_file(const std::string& path) {
+  const int file = open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+  if (file < 0 || file > STDERR_FILENO) return file;
+  const int moved = fcntl(file, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+  close(file);
+  if (moved < 0) unlink(path.c_str());
+  return moved;
+}
+
 // The pages are reserved first, since touching one that a full /dev/shm cannot give would raise SIGBUS.
 Ring* lock_and_map(int file) {
   const flock whole{.l_type = F_WRLCK};
@@ -63,7 +73,7 @@ Ring* create_ring(int32_t rank, int32_t world_size, const char* launch) {
 
   const Identity identity = identify(rank, world_size, launch);
   const std::string draft = folder + '/' + std::to_string(identity.id);
-  const int file = open(draft.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+  const int file = create_file(draft);
   if (file < 0) return nullptr;
   if (Ring* ring = lock_and_map(file)) {
     ring->identity = identity;
