@@ -31,6 +31,10 @@ target_compile_definitions(lockstep_mpi_probe PRIVATE ${MPI_CXX_COMPILE_DEFINITI
 # What a job's error handler throws must pass through without meeting our copy of the unwinder.
 target_compile_options(lockstep_mpi_probe PRIVATE -fno-exceptions)
 
+lockstep_probe_library(lockstep_nccl_probe nccl)
+set_target_properties(lockstep_nccl_probe PROPERTIES OUTPUT_NAME nccl-profiler-lockstep)
+target_link_libraries(lockstep_nccl_probe PRIVATE lockstep_probe)
+
 find_package(MPI REQUIRED COMPONENTS C)
 add_executable(mpi_job ${PROJECT_SOURCE_DIR}/examples/mpi_job.c)
 set_target_properties(mpi_job PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)

@@ -5,7 +5,7 @@ include(GoogleTest)
 
 # Found by name, since a test that is missing from a list passes in silence.
 file(GLOB_RECURSE unit_sources CONFIGURE_DEPENDS *_test.cpp support/*.cpp)
-list(FILTER unit_sources EXCLUDE REGEX "/tests/mpi/")
+list(FILTER unit_sources EXCLUDE REGEX "/tests/(mpi|probes)/")
 add_executable(unit_tests ${unit_sources})
 target_link_libraries(unit_tests PRIVATE lockstep::live lockstep::pipeline GTest::gmock_main rapidcheck)
 gtest_discover_tests(unit_tests DISCOVERY_TIMEOUT 60 PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1" TIMEOUT 120)
@@ -15,3 +15,5 @@ target_link_libraries(mpi_tests PRIVATE lockstep::mpi lockstep::schedulers GTest
 add_test(NAME MpiExchange.OnThreeProcesses COMMAND ${MPIEXEC_EXECUTABLE} -n 3 $<TARGET_FILE:mpi_tests>)
 set_tests_properties(MpiExchange.OnThreeProcesses PROPERTIES TIMEOUT 120 ENVIRONMENT
   "OMPI_ALLOW_RUN_AS_ROOT=1;OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1;OMPI_MCA_rmaps_base_oversubscribe=1")
+
+add_subdirectory(probes)
