@@ -49,10 +49,10 @@ std::optional<Netlink> Netlink::open(int protocol, const std::filesystem::path& 
   return Netlink(std::move(socket));
 }
 
-bool Netlink::dump_bytes(uint16_t type, std::string_view request, const Visitor& visit) {
+bool Netlink::exchange(uint16_t type, bool is_dump, std::string_view request, const Visitor& visit) {
   const nlmsghdr asking{.nlmsg_len = static_cast<uint32_t>(sizeof asking + request.size()),
                         .nlmsg_type = type,
-                        .nlmsg_flags = NLM_F_REQUEST | NLM_F_DUMP};
+                        .nlmsg_flags = static_cast<uint16_t>(NLM_F_REQUEST | (is_dump ? NLM_F_DUMP : 0))};
   const std::string question =
       std::string(reinterpret_cast<const char*>(&asking), sizeof asking).append(request);
   if (::send(socket_.number(), question.data(), question.size(), 0) < 0) return false;
@@ -69,6 +69,7 @@ bool Netlink::dump_bytes(uint16_t type, std::string_view request, const Visitor&
       const std::string_view message = after(rest.substr(0, header.nlmsg_len), sizeof header);
       if (header.nlmsg_type == NLMSG_DONE) return structure_in<int32_t>(message) == 0;
       visit(message);
+      if (!is_dump) return true;
       rest = after(rest, header.nlmsg_len);
     }
   }

@@ -31,15 +31,18 @@ class Netlink {
   // `space` is a file such as /proc/PID/ns/net. Entering one that is not ours takes CAP_SYS_ADMIN.
   static std::optional<Netlink> open(int protocol, const std::filesystem::path& space);
 
-  // Visits each message of the answer. False if the kernel refuses.
-  template <class Request>
-  [[nodiscard]] bool dump(uint16_t type, const Request& request, const Visitor& visit) {
-    return dump_bytes(type, {reinterpret_cast<const char*>(&request), sizeof request}, visit);
+  // Both visit each message of the answer, and return false if the kernel refuses. A dump asks for all
+  // objects of a kind.
+  [[nodiscard]] bool dump(uint16_t type, const auto& request, const Visitor& visit) {
+    return exchange(type, true, {reinterpret_cast<const char*>(&request), sizeof request}, visit);
+  }
+  [[nodiscard]] bool ask(uint16_t type, const auto& request, const Visitor& visit) {
+    return exchange(type, false, {reinterpret_cast<const char*>(&request), sizeof request}, visit);
   }
 
  private:
   explicit Netlink(OwnedDescriptor socket) : socket_(std::move(socket)) {}
-  bool dump_bytes(uint16_t type, std::string_view request, const Visitor& visit);
+  bool exchange(uint16_t type, bool is_dump, std::string_view request, const Visitor& visit);
 
   OwnedDescriptor socket_;
 };

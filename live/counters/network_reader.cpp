@@ -13,14 +13,50 @@ NetworkReader::NetworkReader(const fs::path& process, uint64_t space)
       diagnostics_(Netlink::open(NETLINK_SOCK_DIAG, process / "ns/net")),
       routing_(Netlink::open(NETLINK_ROUTE, process / "ns/net")) {}
 
-void NetworkReader::refresh(const fs::path& process, std::span<const Port> host_ports) {
-  const fs::path net = process / "net";
-  retransmits_ = read_retransmits(net);
-  refresh_ports(net, host_ports);
-  refresh_sockets(net);
+void NetworkReader::glance(Nanos span) {
+  if (!diagnostics_) return;
+  for (auto& [inode, watched] : sockets_) {
+    if (!watched.is_glanced_at) continue;
+    if (const std::optional<TcpSocket> socket = ask_again(*diagnostics_, watched.socket))
+      note(watched, *socket, span);
+  }
 }
 
-void NetworkReader::refresh_ports(const fs::path& net, std::span<const Port> host_ports) {
+void NetworkReader::note(Watched& watched, const TcpSocket& socket, Nanos span) {
+  watched.socket = socket;
+  if (diagnostics_ && is_backed_up(*diagnostics_, socket)) watched.backed_up += span;
+  ++watched.looks;
+  watched.queued_bytes += socket.connection.queued_bytes;
+  watched.flying_bytes += socket.connection.flying_bytes;
+  watched.unread_bytes += socket.connection.unread_bytes;
+}
+
+void NetworkReader::Watched::summarize() {
+  constexpr double kMemory = 0.9;
+  const int64_t total = socket.connection.sent_bytes + socket.received_bytes;
+  const int64_t moved = total - std::exchange(moved_bytes, total);
+  activity = (kMemory * activity) +
+             static_cast<double>(moved + socket.connection.queued_bytes + socket.connection.unread_bytes);
+  summary.reset();
+  if (moved > 0 || queued_bytes > 0 || unread_bytes > 0) {
+    summary = socket.connection;
+    summary->backed_up = backed_up;
+    summary->queued_bytes = queued_bytes / looks;
+    summary->flying_bytes = flying_bytes / looks;
+    summary->unread_bytes = unread_bytes / looks;
+  }
+  looks = queued_bytes = flying_bytes = unread_bytes = 0;
+  is_glanced_at = false;
+}
+
+void NetworkReader::survey(Nanos span, const fs::path& process, std::span<const Port> host_ports) {
+  const fs::path net = process / "net";
+  retransmits_ = read_retransmits(net);
+  survey_ports(net, host_ports);
+  survey_sockets(net, span);
+}
+
+void NetworkReader::survey_ports(const fs::path& net, std::span<const Port> host_ports) {
   std::vector<Port> ports = read_interfaces(net);
   if (routing_) ask_about_interfaces(*routing_, ports);
   for (const Port& known : host_ports) {
@@ -31,37 +67,47 @@ void NetworkReader::refresh_ports(const fs::path& net, std::span<const Port> hos
     }
   }
 
-  ports_in_use_.clear();
-  std::ranges::copy_if(ports, std::back_inserter(ports_in_use_),
+  changed_ports_.clear();
+  std::ranges::copy_if(ports, std::back_inserter(changed_ports_),
                        [&](const Port& port) { return std::ranges::find(ports_, port) == ports_.end(); });
-  std::ranges::stable_sort(ports_in_use_, std::greater(), &Port::sent_bytes);
-  if (ports_in_use_.size() > Network::kMostPorts) ports_in_use_.resize(Network::kMostPorts);
+  std::ranges::stable_sort(changed_ports_, std::greater(), &Port::sent_bytes);
+  if (changed_ports_.size() > Network::kMostPorts) changed_ports_.resize(Network::kMostPorts);
   ports_ = std::move(ports);
 }
 
-void NetworkReader::refresh_sockets(const fs::path& net) {
+void NetworkReader::survey_sockets(const fs::path& net, Nanos span) {
   std::optional<std::vector<TcpSocket>> table;
   if (diagnostics_) table = ask_tcp_table(*diagnostics_, space_);
-  if (!table) table = read_tcp_table(net, space_);
-
-  std::map<uint64_t, uint64_t> before = std::exchange(moved_bytes_, {});
-  sockets_in_use_.clear();
-  has_new_sockets_ = false;
-  for (TcpSocket& socket : *table) {
-    has_new_sockets_ |= !before.contains(socket.inode);
-    moved_bytes_[socket.inode] = socket.moved_bytes;
-    socket.moved_bytes -= before[socket.inode];
-    if (socket.moved_bytes > 0 || socket.connection.queued_bytes > 0 || socket.connection.unread_bytes > 0)
-      sockets_in_use_.push_back(socket);
+  if (!table) {
+    diagnostics_.reset();
+    table = read_tcp_table(net, space_);
   }
-  std::ranges::stable_sort(sockets_in_use_, std::greater(), &TcpSocket::moved_bytes);
+
+  auto before = std::exchange(sockets_, {});
+  has_new_sockets_ = false;
+  for (const TcpSocket& socket : *table) {
+    if (socket.inode == 0) continue;  // not accepted yet
+    sockets_.insert(before.extract(socket.inode));
+    const auto [entry, is_new] = sockets_.try_emplace(socket.inode);
+    has_new_sockets_ |= is_new;
+    note(entry->second, socket, span);
+    entry->second.summarize();
+  }
 }
 
-Network NetworkReader::seen_by(std::span<const uint64_t> sockets) const {
-  Network network{.retransmits = retransmits_, .ports = ports_in_use_};
-  for (const TcpSocket& socket : sockets_in_use_) {
-    if (network.connections.size() == Network::kMostConnections) break;
-    if (std::ranges::binary_search(sockets, socket.inode)) network.connections.push_back(socket.connection);
+Network NetworkReader::report_for(std::span<const uint64_t> inodes) {
+  std::vector<Watched*> busiest;
+  for (const uint64_t inode : inodes) {
+    const auto found = sockets_.find(inode);
+    if (found != sockets_.end() && found->second.activity > 0) busiest.push_back(&found->second);
+  }
+  std::ranges::stable_sort(busiest, std::greater(), &Watched::activity);
+  if (busiest.size() > Network::kMostConnections) busiest.resize(Network::kMostConnections);
+
+  Network network{.retransmits = retransmits_, .ports = changed_ports_};
+  for (Watched* watched : busiest) {
+    watched->is_glanced_at = true;
+    if (watched->summary) network.connections.push_back(*watched->summary);
   }
   return network;
 }

@@ -1,7 +1,6 @@
 #include "live/counters/process.h"
 
-#include <algorithm>
-
+#include "core/algorithms.h"
 #include "core/text.h"
 #include "live/counters/kernel_files.h"
 
@@ -83,7 +82,7 @@ std::vector<uint64_t> ProcessReader::sockets() const {
     if (target.starts_with(kPrefix))
       inodes.push_back(leading_number(std::string_view(target).substr(kPrefix.size())));
   }
-  std::ranges::sort(inodes);
+  sort_unique(inodes);
   return inodes;
 }
 

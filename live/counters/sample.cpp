@@ -17,8 +17,8 @@ bool is_sound_port(const Port& port) {
 }
 
 bool is_sound_connection(const Connection& end) {
-  return are_counts(end.queued_bytes, end.unread_bytes, end.sent_bytes, end.retransmits, end.busy,
-                    end.receiver_limited, end.round_trip, end.least_round_trip, end.delivery_rate);
+  return are_counts(end.sent_bytes, end.retransmits, end.busy, end.backed_up, end.round_trip,
+                    end.queued_bytes, end.flying_bytes, end.unread_bytes);
 }
 
 bool is_sound_network(const Network& network) {

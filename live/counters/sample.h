@@ -34,16 +34,16 @@ struct Port {
 
 // The rank's end of one TCP connection. Where the kernel shows only its queues, the rest is 0.
 struct Connection {
-  uint64_t id = 0;            // a hash of both addresses, the same at both ends
-  int64_t queued_bytes = 0;   // written, and not yet acknowledged
-  int64_t unread_bytes = 0;   // received, and not yet read
-  int64_t sent_bytes = 0;     // and acknowledged
-  int64_t retransmits = 0;    // segments
-  Nanos busy{};               // with data queued
-  Nanos receiver_limited{};   // the part of `busy` in which the peer had no room
-  Nanos round_trip{};         // smoothed
-  Nanos least_round_trip{};   // of the last minutes
-  int64_t delivery_rate = 0;  // bytes/s, at the latest acknowledgement that could measure it
+  uint64_t id = 0;          // a hash of both addresses, the same at both ends
+  int64_t sent_bytes = 0;   // and acknowledged
+  int64_t retransmits = 0;  // segments
+  Nanos busy{};             // with data that is not yet acknowledged
+  Nanos backed_up{};        // with more of it than a delayed acknowledgement or a full receiver explains
+  Nanos round_trip{};       // smoothed
+  // Means since the last sample with a Network.
+  int64_t queued_bytes = 0;  // written, and not yet acknowledged
+  int64_t flying_bytes = 0;  // those of them that have been sent
+  int64_t unread_bytes = 0;  // received, and not yet read
 
   bool operator==(const Connection&) const = default;
 };

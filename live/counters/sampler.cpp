@@ -17,6 +17,8 @@ namespace {
 // share of a core for each rank, but never too seldom to follow a link.
 constexpr double kDetailBudget = 0.005;
 constexpr int kMostSlowdown = 5;
+// What is seen after a pause of our own does not stand for all of it.
+constexpr Nanos kLongestLook = 100ms;
 
 Nanos read_clock(clockid_t clock) {
   timespec time{};
@@ -48,10 +50,14 @@ class Sampler::Sources {
     std::vector<Sample> samples;
     samples.reserve(ranks.size());
     for (const pid_t pid : ranks) samples.push_back(follow(pid).process.read(in_detail));
-    if (!in_detail) return samples;
+    const Nanos span = std::min(now - std::exchange(last_look_, now), kLongestLook);
+    if (!in_detail) {
+      for (auto& [name, network] : networks_) network.glance(span);
+      return samples;
+    }
 
     const Nanos spent = read_clock(CLOCK_THREAD_CPUTIME_ID);
-    add_networks(ranks, samples);
+    add_networks(ranks, samples, span);
     add_devices(ranks, samples);
     const Nanos cost = (read_clock(CLOCK_THREAD_CPUTIME_ID) - spent) / std::ssize(ranks);
     const Nanos pause = std::clamp(round_nanos(as_double(cost) / kDetailBudget), settings_.detail_every,
@@ -67,7 +73,7 @@ class Sampler::Sources {
     return followed_.emplace(pid, ProcessReader(settings_.proc / std::to_string(pid))).first->second;
   }
 
-  void add_networks(std::span<const pid_t> ranks, std::span<Sample> samples) {
+  void add_networks(std::span<const pid_t> ranks, std::span<Sample> samples, Nanos span) {
     const std::vector<Port> host_ports = host_ports_.latest();
     auto stale = std::exchange(networks_, {});
     for (size_t i = 0; i < ranks.size(); ++i) {
@@ -80,11 +86,11 @@ class Sampler::Sources {
       if (!networks_.contains(name)) {
         networks_.insert(stale.extract(name));
         networks_.try_emplace(name, folder, hash_text(boot_id_ + name))
-            .first->second.refresh(folder, host_ports);
+            .first->second.survey(span, folder, host_ports);
       }
-      const NetworkReader& network = networks_.at(name);
+      NetworkReader& network = networks_.at(name);
       if (!rank.sockets || network.has_new_sockets()) rank.sockets = rank.process.sockets();
-      samples[i].network = network.seen_by(*rank.sockets);
+      samples[i].network = network.report_for(*rank.sockets);
     }
   }
 
@@ -105,6 +111,7 @@ class Sampler::Sources {
   Poller<std::map<pid_t, Device>> devices_;
   std::map<pid_t, Followed> followed_;
   std::map<std::string, NetworkReader> networks_;  // by the name of the namespace
+  Nanos last_look_{};
   Nanos next_detail_{};
 };
 

@@ -1,7 +1,5 @@
 #include "live/counters/tcp_table.h"
 
-#include <linux/inet_diag.h>
-#include <linux/sock_diag.h>
 #include <linux/tcp.h>
 #include <netinet/in.h>
 
@@ -40,25 +38,41 @@ uint64_t connection_id(const Endpoint& near, const Endpoint& far, uint64_t space
 
 Nanos from_microseconds(uint64_t count) { return Nanos(bounded(count, 1000)); }
 
+// The older form of request, which covers both address families in one walk of the kernel's hash table.
+constexpr inet_diag_req kAllEstablished{.idiag_ext = 1U << (INET_DIAG_INFO - 1),
+                                        .idiag_states = 1U << kEstablished};
+
 TcpSocket parse_message(std::string_view message, uint64_t space) {
   const auto socket = structure_in<inet_diag_msg>(message);
   const auto info = structure_in<tcp_info>(attribute_in(message, sizeof socket, INET_DIAG_INFO));
   const bool is_ipv4 = socket.idiag_family == AF_INET;
-  const bool has_round_trip = info.tcpi_min_rtt != UINT32_MAX;
+  const auto near = Endpoint::of(is_ipv4, socket.id.idiag_src, ntohs(socket.id.idiag_sport));
+  const auto far = Endpoint::of(is_ipv4, socket.id.idiag_dst, ntohs(socket.id.idiag_dport));
+  inet_diag_req lookup = kAllEstablished;
+  lookup.idiag_family = socket.idiag_family;
+  lookup.id = socket.id;
   return {.inode = socket.idiag_inode,
-          .moved_bytes = info.tcpi_bytes_acked + info.tcpi_bytes_received,
-          .connection = {.id = connection_id(
-                             Endpoint::of(is_ipv4, socket.id.idiag_src, ntohs(socket.id.idiag_sport)),
-                             Endpoint::of(is_ipv4, socket.id.idiag_dst, ntohs(socket.id.idiag_dport)), space),
-                         .queued_bytes = socket.idiag_wqueue,
-                         .unread_bytes = socket.idiag_rqueue,
-                         .sent_bytes = bounded(info.tcpi_bytes_acked),
-                         .retransmits = info.tcpi_total_retrans,
-                         .busy = from_microseconds(info.tcpi_busy_time),
-                         .receiver_limited = from_microseconds(info.tcpi_rwnd_limited),
-                         .round_trip = from_microseconds(info.tcpi_rtt),
-                         .least_round_trip = from_microseconds(has_round_trip ? info.tcpi_min_rtt : 0),
-                         .delivery_rate = bounded(info.tcpi_delivery_rate)}};
+          .lookup = lookup,
+          .received_bytes = bounded(info.tcpi_bytes_received),
+          .window_bytes = info.tcpi_snd_wnd,
+          .segment_bytes = info.tcpi_snd_mss,
+          .connection = {
+              .id = connection_id(near, far, space),
+              .sent_bytes = bounded(info.tcpi_bytes_acked),
+              .retransmits = info.tcpi_total_retrans,
+              .busy = from_microseconds(info.tcpi_busy_time),
+              .round_trip = from_microseconds(info.tcpi_rtt),
+              .queued_bytes = socket.idiag_wqueue,
+              .flying_bytes = socket.idiag_wqueue - std::min(socket.idiag_wqueue, info.tcpi_notsent_bytes),
+              .unread_bytes = socket.idiag_rqueue}};
+}
+
+std::optional<TcpSocket> look_up(Netlink& diagnostics, const inet_diag_req& lookup) {
+  std::optional<TcpSocket> found;
+  const auto keep = [&](std::string_view message) {
+    if (structure_in<inet_diag_msg>(message).idiag_state == kEstablished) found = parse_message(message, 0);
+  };
+  return diagnostics.ask(TCPDIAG_GETSOCK, lookup, keep) ? found : std::nullopt;
 }
 
 // "0100007F:1F90": each word of the address as it lies in memory, then the port.
@@ -74,12 +88,34 @@ Endpoint parse_endpoint(std::string_view address, std::string_view port) {
 }  // namespace
 
 std::optional<std::vector<TcpSocket>> ask_tcp_table(Netlink& diagnostics, uint64_t space) {
-  // The older form of the request covers both address families in one walk of the kernel's hash table.
-  const inet_diag_req request{.idiag_ext = 1U << (INET_DIAG_INFO - 1), .idiag_states = 1U << kEstablished};
   std::vector<TcpSocket> table;
   const auto add = [&](std::string_view message) { table.push_back(parse_message(message, space)); };
-  if (!diagnostics.dump(TCPDIAG_GETSOCK, request, add)) return std::nullopt;
+  if (!diagnostics.dump(TCPDIAG_GETSOCK, kAllEstablished, add)) return std::nullopt;
   return table;
+}
+
+std::optional<TcpSocket> ask_again(Netlink& diagnostics, const TcpSocket& socket) {
+  std::optional<TcpSocket> found = look_up(diagnostics, socket.lookup);
+  if (found) found->connection.id = socket.connection.id;
+  return found;
+}
+
+bool is_backed_up(Netlink& diagnostics, const TcpSocket& socket) {
+  constexpr int64_t kJumboFrame = 9216;
+  const Connection& end = socket.connection;
+  const int64_t on_the_way = std::max(end.flying_bytes, std::min(end.queued_bytes, socket.window_bytes));
+  // A receiver may hold back the acknowledgement of one segment.
+  if (on_the_way > socket.segment_bytes) return true;
+  if (on_the_way == 0 || socket.segment_bytes <= kJumboFrame) return false;
+
+  // The loopback's segments hold whole messages, but there the other end can be asked.
+  inet_diag_req reverse = socket.lookup;
+  std::swap(reverse.id.idiag_src, reverse.id.idiag_dst);
+  std::swap(reverse.id.idiag_sport, reverse.id.idiag_dport);
+  std::ranges::fill(reverse.id.idiag_cookie, INET_DIAG_NOCOOKIE);
+  const std::optional<TcpSocket> peer = look_up(diagnostics, reverse);
+  constexpr int64_t kSyn = 1;  // counts as sent, and not as received
+  return peer && peer->received_bytes + kSyn < end.sent_bytes + on_the_way;
 }
 
 std::vector<TcpSocket> read_tcp_table(const std::filesystem::path& net, uint64_t space) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <linux/inet_diag.h>
+
 #include <filesystem>
 #include <optional>
 #include <vector>
@@ -10,16 +12,25 @@
 // The established TCP connections of a network namespace.
 namespace lockstep::live {
 
+// One socket at one moment.
 struct TcpSocket {
   uint64_t inode = 0;
-  uint64_t moved_bytes = 0;  // both ways
-  Connection connection;
+  inet_diag_req lookup{};  // the request that finds it again
+  int64_t received_bytes = 0;
+  int64_t window_bytes = 0;  // for which the peer has room; 0 before Linux 5.4
+  int64_t segment_bytes = 0;
+  Connection connection;  // without `backed_up`
 };
 
 // `space` stands for the namespace, among those of all hosts: it keeps apart their loopback addresses.
 
 // Through a NETLINK_SOCK_DIAG socket. Nothing if the kernel has no such service.
 std::optional<std::vector<TcpSocket>> ask_tcp_table(Netlink& diagnostics, uint64_t space);
+// One row of that table, at a small part of the cost. Nothing if it has closed.
+std::optional<TcpSocket> ask_again(Netlink& diagnostics, const TcpSocket& socket);
+// Whether its data was waiting for the path, and not for the peer to read or to acknowledge it.
+bool is_backed_up(Netlink& diagnostics, const TcpSocket& socket);
+
 // From a folder such as /proc/PID/net, which shows only the queues.
 std::vector<TcpSocket> read_tcp_table(const std::filesystem::path& net, uint64_t space);
 // The segments that all of them, past and present, have sent again.

@@ -31,28 +31,26 @@ Port decode(const wire::Port& message) {
 
 void encode(const Connection& connection, wire::Connection& message) {
   message.set_id(connection.id);
-  message.set_queued_bytes(connection.queued_bytes);
-  message.set_unread_bytes(connection.unread_bytes);
   message.set_sent_bytes(connection.sent_bytes);
   message.set_retransmits(connection.retransmits);
   message.set_busy_ns(connection.busy.count());
-  message.set_receiver_limited_ns(connection.receiver_limited.count());
+  message.set_backed_up_ns(connection.backed_up.count());
   message.set_round_trip_ns(connection.round_trip.count());
-  message.set_least_round_trip_ns(connection.least_round_trip.count());
-  message.set_delivery_rate(connection.delivery_rate);
+  message.set_queued_bytes(connection.queued_bytes);
+  message.set_flying_bytes(connection.flying_bytes);
+  message.set_unread_bytes(connection.unread_bytes);
 }
 
 Connection decode(const wire::Connection& message) {
   return {.id = message.id(),
-          .queued_bytes = message.queued_bytes(),
-          .unread_bytes = message.unread_bytes(),
           .sent_bytes = message.sent_bytes(),
           .retransmits = message.retransmits(),
           .busy = Nanos(message.busy_ns()),
-          .receiver_limited = Nanos(message.receiver_limited_ns()),
+          .backed_up = Nanos(message.backed_up_ns()),
           .round_trip = Nanos(message.round_trip_ns()),
-          .least_round_trip = Nanos(message.least_round_trip_ns()),
-          .delivery_rate = message.delivery_rate()};
+          .queued_bytes = message.queued_bytes(),
+          .flying_bytes = message.flying_bytes(),
+          .unread_bytes = message.unread_bytes()};
 }
 
 void encode(const Network& network, wire::Network& message) {
