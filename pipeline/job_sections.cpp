@@ -18,7 +18,7 @@ std::set<std::string> named_hosts(const fs::path& path, const RunFolder& folder)
   std::set<std::string> hosts;
   for (const SourceFile* trace : folder.traces) {
     const Profiler profiler = trace->ingested.header->profiler;
-    if (profiler == Profiler::kKineto || profiler == Profiler::kTimeline) return {};
+    if (profiler != Profiler::kXla && profiler != Profiler::kNsight) return {};
     const std::string host = host_of_part(*trace);
     hosts.insert(host.empty() ? path.filename().string() : host);
   }

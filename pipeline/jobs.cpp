@@ -216,11 +216,13 @@ std::vector<Job> find_traced_jobs(const std::filesystem::path& path, const RunFo
   std::map<Profiler, std::vector<const SourceFile*>> traces;
   for (const SourceFile* trace : folder.traces) traces[trace->ingested.header->profiler].push_back(trace);
 
-  std::vector<Capture> captures = find_captures(traces[Profiler::kKineto], excluded);
-  number_replicas(captures);
   std::vector<Job> jobs;
-  for (Cluster& cluster : join_same_jobs(cluster_by_name(std::move(captures))))
-    jobs.push_back(resolve_rivals(std::move(cluster), path));
+  for (const Profiler profiler : {Profiler::kKineto, Profiler::kProbe}) {  // whose files state their ranks
+    std::vector<Capture> captures = find_captures(traces[profiler], excluded);
+    number_replicas(captures);
+    for (Cluster& cluster : join_same_jobs(cluster_by_name(std::move(captures))))
+      jobs.push_back(resolve_rivals(std::move(cluster), path));
+  }
   for (const Profiler profiler : {Profiler::kXla, Profiler::kNsight, Profiler::kTimeline}) {
     for (RankCaptures& ranks : number_host_files(traces[profiler], has_card, excluded))
       jobs.push_back({.ranks = std::move(ranks)});

@@ -95,6 +95,15 @@ class GraphBuilder {
     meeting.disagreement = find_disagreement(channel, meeting.sequence, channels_);
     if (meeting.disagreement) return;
 
+    // Hosts pass data on for each other, so one that falls silent in mid-call leaves some of the others in
+    // it.
+    const auto timed_out = [](const Arrival& arrival) { return arrival.call->timed_out_after > 0ns; };
+    if (meeting.passed && channel.declared && channel.group.backend == Backend::kHost &&
+        !channel.unheard.empty() && std::ranges::any_of(meeting.arrivals, timed_out)) {
+      meeting.awaited = channel.unheard.to_vector();
+      return;
+    }
+
     // The root of a broadcast may finish while others wait for a member that has yet to come.
     if (meeting.passed &&
         (involves_all(meeting.op) || (meeting.awaited.empty() && channel.unheard.empty()))) {

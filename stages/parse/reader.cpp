@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/text.h"
+#include "stages/parse/call_log.h"
 #include "stages/parse/database.h"
 #include "stages/parse/flight_recorder.h"
 #include "stages/parse/kineto.h"
@@ -241,7 +242,7 @@ std::variant<Format, Rejection> recognise(const std::filesystem::path& path) {
   try {
     Window window(open_text(path), kHeadBytes);
     const std::string_view head = window.peek(kHeadBytes);
-    if (head.starts_with(kDatabaseMagic)) return Format::kTrace;
+    if (starts_with_any(head, {kDatabaseMagic, kCallLogMagic})) return Format::kTrace;
     if (!head.starts_with('{')) {
       if (std::optional<Rejection> unconverted = reject_unconverted(path, head))
         return std::move(*unconverted);
@@ -279,18 +280,22 @@ Rejection too_many_ranks() {
 
 Reading read_trace(const std::filesystem::path& path, PartSinks& sinks, const Classifier& classifier,
                    size_t window_bytes) {
-  bool is_database = false;
+  std::string head;
   try {
-    is_database = Window(open_text(path), kDatabaseMagic.size())
-                      .peek(kDatabaseMagic.size())
-                      .starts_with(kDatabaseMagic);
+    constexpr size_t kLongestMagic = std::max(kDatabaseMagic.size(), kCallLogMagic.size());
+    head = Window(open_text(path), kLongestMagic).peek(kLongestMagic);
   } catch (const std::system_error& error) {
     return cannot_read(error);
   }
   Reading reading;
   try {
-    reading =
-        is_database ? read_nsight(path, sinks, classifier) : read_json(path, sinks, classifier, window_bytes);
+    if (head.starts_with(kDatabaseMagic)) {
+      reading = read_nsight(path, sinks, classifier);
+    } else if (head.starts_with(kCallLogMagic)) {
+      reading = read_call_log(path, sinks.of(0));
+    } else {
+      reading = read_json(path, sinks, classifier, window_bytes);
+    }
   } catch (const OverLimit& limit) {
     return over_limit(limit);
   }

@@ -65,6 +65,11 @@ void add_host_work(const Trace& trace, std::vector<Interval>& busy) {
   }
 }
 
+// These see no operators, and use that role for the time in which calls went unrecorded.
+bool marks_unrecorded_calls(Profiler profiler) {
+  return profiler == Profiler::kTimeline || profiler == Profiler::kProbe;
+}
+
 }  // namespace
 
 TableSet tables_needed(bool on_device) {
@@ -107,8 +112,7 @@ Timeline build_timeline(TraceRank rank, std::span<const Trace> captures) {
     (timeline.on_device ? add_device_work : add_host_work)(trace, busy);
     for (const Event& mark : trace.events[Table::kMarks]) {
       if (trace.name(mark).role == Role::kLoader) loading.push_back(mark.span());
-      // An operation timeline has no host, and marks in this way where calls went unrecorded.
-      if (trace.name(mark).role == Role::kCommOperator && trace.header.profiler == Profiler::kTimeline)
+      if (trace.name(mark).role == Role::kCommOperator && marks_unrecorded_calls(trace.header.profiler))
         unseen.push_back(mark.span());
     }
   }
