@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "live/cluster/options.h"
 #include "simulate/job.h"
 
 // One function for each command. main.cpp fills in the options; it is the only file that includes CLI11,
@@ -209,5 +210,42 @@ struct SimulateOptions {
   std::vector<std::string> faults;
 };
 Exit run_simulate(const SimulateOptions& options);
+
+// Those of both `watch` and `collect`.
+struct LiveOptions {
+  std::string out;
+  double hang_after_seconds = 30;
+  std::optional<double> grace_seconds;
+  int64_t keep_mib = 64;
+  std::string metrics;
+  std::string webhook;
+  std::string remedy;
+};
+
+struct WatchOptions {
+  LiveOptions live;
+  std::string name;
+  std::vector<std::string> command;
+};
+Exit run_watch(const WatchOptions& options);
+
+struct CollectOptions {
+  LiveOptions live{.metrics = "127.0.0.1:9761"};
+  live::ListenOptions listen;
+};
+Exit run_collect(const CollectOptions& options);
+
+struct AgentOptions {
+  live::LinkOptions link;
+  std::string rings;
+};
+Exit run_agent(const AgentOptions& options);
+
+struct ProbeOptions {
+  std::string rings;
+  std::string name;
+  std::vector<std::string> command;
+};
+Exit run_probe(const ProbeOptions& options);
 
 }  // namespace lockstep::cli

@@ -486,6 +486,125 @@ void add_simulate(CLI::App& app, Action& chosen) {
   add_simulated_recording(command, options);
 }
 
+using Words = std::vector<std::string>;
+
+// Those of both `watch` and `collect`.
+void add_live_options(CLI::App& command, LiveOptions& options) {
+  // Unlike a range, this also refuses NaN.
+  const auto is_a_wait = [](const std::string& text) {
+    const double seconds = std::strtod(text.c_str(), nullptr);
+    return seconds >= 0.1 && seconds <= 1e7 ? "" : "give 0.1 to 10000000 seconds";
+  };
+  command.add_option("--out", options.out, "For alerts.jsonl, and runs/ with each job's calls")
+      ->required()
+      ->type_name("DIR");
+  command.add_option("--hang-after", options.hang_after_seconds, "A wait this long is a hang")
+      ->check(is_a_wait)
+      ->capture_default_str()
+      ->type_name("SECONDS");
+  command
+      .add_option(
+          "--grace", options.grace_seconds,
+          "The same for a rank that is starting or writing a checkpoint\n(default: ten times as long)")
+      ->check(is_a_wait)
+      ->type_name("SECONDS");
+  command.add_option("--keep", options.keep_mib, "Store this much of each rank's latest calls")
+      ->check(CLI::Range(1, 1 << 20).description(""))
+      ->capture_default_str()
+      ->type_name("MIB");
+  command.add_option("--metrics", options.metrics, "Serve /metrics for Prometheus there; '' for nowhere")
+      ->capture_default_str()
+      ->type_name("HOST:PORT");
+  command.add_option("--webhook", options.webhook, "Post each alert there, as JSON")
+      ->envname("LOCKSTEP_WEBHOOK")
+      ->type_name("URL");
+  command.add_option("--remedy", options.remedy, "A shell command that gets each alert on stdin")
+      ->type_name("COMMAND");
+}
+
+// `job` is what `take_job` took.
+void add_job(CLI::App& command, std::string& name, const Words& job) {
+  command.add_option("--name", name, "The job's (default: Slurm's id for it, or else 'job')")
+      ->type_name("JOB");
+  command.add_option("COMMAND", "The job with its arguments, after --")
+      ->check([](const std::string&) { return "put -- before it"; })
+      ->expected(0, -1)
+      ->type_name("");
+  command.parse_complete_callback([&job] {
+    if (job.empty()) throw CLI::RequiredError("-- COMMAND");
+  });
+}
+
+void add_watch(CLI::App& app, Action& chosen, const Words& job) {
+  const auto [command, options] = add_command(
+      app, chosen, run_watch, "watch", "Run a job on this node, and name the rank that holds it up",
+      "lockstep watch --out live --hang-after 10 -- torchrun --nproc-per-node 8 train.py");
+  options.command = job;
+  add_live_options(command, options.live);
+  add_job(command, options.name, job);
+}
+
+void add_collect(CLI::App& app, Action& chosen) {
+  const auto [command, options] =
+      add_command(app, chosen, run_collect, "collect",
+                  "Hear the agents of a cluster, and name the ranks that hold up jobs",
+                  "lockstep collect --out live --listen 0.0.0.0:9760 --tls-cert cert.pem --tls-key key.pem "
+                  "--token-file token");
+  add_live_options(command, options.live);
+  live::ListenOptions& listen = options.listen;
+  command.add_option("--listen", listen.address, "Beyond loopback it needs TLS and a token; port 0 is any")
+      ->capture_default_str()
+      ->type_name("HOST:PORT");
+  CLI::Option* certificate =
+      command.add_option("--tls-cert", listen.certificate_file, "The certificate, in PEM")->type_name("FILE");
+  CLI::Option* key = command.add_option("--tls-key", listen.key_file, "Its key")->type_name("FILE");
+  CLI::Option* token =
+      command.add_option("--token-file", listen.token_file, "The secret that agents must show")
+          ->type_name("FILE");
+  command.add_flag("--insecure", listen.insecure, "Hear anybody, in the clear")
+      ->excludes(certificate, key, token);
+}
+
+void add_agent(CLI::App& app, Action& chosen) {
+  const auto [command, options] =
+      add_command(app, chosen, run_agent, "agent",
+                  "Report this node's ranks to a collector; start jobs with `lockstep probe`",
+                  "lockstep agent --collector head:9760 --tls-ca cert.pem --token-file token");
+  live::LinkOptions& link = options.link;
+  command.add_option("--collector", link.address, "Beyond loopback it needs --tls-ca")
+      ->capture_default_str()
+      ->type_name("HOST:PORT");
+  command
+      .add_option("--rings", options.rings,
+                  "Where probes record (default: LOCKSTEP_RINGS, or /dev/shm/lockstep-UID)")
+      ->type_name("DIR");
+  CLI::Option* authority =
+      command
+          .add_option("--tls-ca", link.authority_file, "The collector's certificate, or that of its signer")
+          ->type_name("FILE");
+  CLI::Option* token =
+      command.add_option("--token-file", link.token_file, "The collector's secret")->type_name("FILE");
+  command.add_flag("--insecure", link.insecure, "Send in the clear")->excludes(authority, token);
+}
+
+void add_probe(CLI::App& app, Action& chosen, const Words& job) {
+  const auto [command, options] =
+      add_command(app, chosen, run_probe, "probe", "Run a job with the probes, for agents that already run",
+                  "lockstep probe -- srun python train.py");
+  options.command = job;
+  command.add_option("--rings", options.rings, "As given to the agents")->type_name("DIR");
+  add_job(command, options.name, job);
+}
+
+// Takes the words after `--` off a command that runs a job. CLI11 would read some of them, such as [a,b].
+Words take_job(int& argc, char** argv) {
+  if (argc < 2 || !is_one_of(argv[1], {"watch", "probe"})) return {};
+  char** const end = argv + argc;
+  char** const dashes = std::find(argv, end, std::string_view("--"));
+  argc = static_cast<int>(dashes - argv);
+  return dashes == end ? Words() : Words(dashes + 1, end);
+}
+
 // Each file needs a few megabytes of buffers. By default glibc returns them to the kernel after every file,
 // and then faults them in again.
 void keep_freed_memory() {
@@ -505,6 +624,7 @@ Exit run(int argc, char** argv) {
       "Exit status: 0 done, 1 failed, 2 wrong usage, 3 done but some input was damaged.");
   app.require_subcommand(0, 1);
 
+  const Words job = take_job(argc, argv);
   Action chosen;
   add_process(app, chosen);
   add_reprocess(app, chosen);
@@ -513,6 +633,10 @@ Exit run(int argc, char** argv) {
   add_query(app, chosen);
   add_diff(app, chosen);
   add_serve(app, chosen);
+  add_watch(app, chosen, job);
+  add_collect(app, chosen);
+  add_agent(app, chosen);
+  add_probe(app, chosen, job);
   add_export(app, chosen);
   add_whatif(app, chosen);
   add_network(app, chosen);
