@@ -25,6 +25,6 @@ target_link_libraries(lockstep_wire PUBLIC gRPC::grpc++ protobuf::libprotobuf)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(lockstep_grpc MODULE ${sources})
-target_link_libraries(lockstep_grpc PRIVATE lockstep_options lockstep_wire fmt::fmt PkgConfig::sodium)
+target_link_libraries(lockstep_grpc PRIVATE lockstep_options lockstep_wire absl::synchronization fmt::fmt PkgConfig::sodium)
 set_source_files_properties(module.cpp PROPERTIES COMPILE_DEFINITIONS LOCKSTEP_VERSION="${PROJECT_VERSION}")
 set_target_properties(lockstep_grpc PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/lockstep)

@@ -1,3 +1,4 @@
+#include <absl/synchronization/mutex.h>
 #include <grpc/support/log.h>
 
 #include <cstdlib>
@@ -12,6 +13,8 @@ class GrpcTransport final : public Transport {
   GrpcTransport() {
     // Clusters often name their nodes through NSS, which gRPC's own resolver does not ask.
     setenv("GRPC_DNS_RESOLVER", "native", 0);
+    // Debian's Abseil records every lock in one graph of the whole process, which is meant for debugging.
+    absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
     // It would log every failed handshake of every agent. The agent says what went wrong, once.
     if (std::getenv("GRPC_VERBOSITY") == nullptr) gpr_set_log_function([](gpr_log_func_args*) {});
   }
