@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <tuple>
 
 namespace lockstep::live {
 namespace {
@@ -78,6 +79,18 @@ pid_t Supervisor::start(const Command& command) const {
   return job;
 }
 
+void Supervisor::pass_on(int signal, pid_t job) const {
+  if (!witness_.also_got(signal) || getpgid(job) != getpgrp()) {
+    kill(job, signal);
+    return;
+  }
+  // timeout(1) signals its child and then the whole group, and means one signal by the two.
+  sigset_t only;
+  sigemptyset(&only);
+  sigaddset(&only, signal);
+  if (take_pending(only) != 0) std::ignore = witness_.also_got(signal);
+}
+
 int Supervisor::run(const Command& command) {
   // Nothing has started that could handle it.
   if (const int early = take_pending(signals_.awaited); early != 0 && early != SIGCHLD)
@@ -87,9 +100,7 @@ int Supervisor::run(const Command& command) {
   int status = 0;
   while (waitpid(job, &status, WNOHANG) == 0) {
     const int signal = sigwaitinfo(&signals_.awaited, nullptr);
-    if (signal < 0 || signal == SIGCHLD) continue;
-    const bool job_has_it = witness_.also_got(signal) && getpgid(job) == getpgrp();
-    if (!job_has_it) kill(job, signal);
+    if (signal > 0 && signal != SIGCHLD) pass_on(signal, job);
   }
   return WIFSIGNALED(status) ? kSignalled + WTERMSIG(status) : WEXITSTATUS(status);
 }

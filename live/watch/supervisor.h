@@ -45,6 +45,8 @@ class Supervisor {
   };
 
   [[nodiscard]] pid_t start(const Command& command) const;
+  // Unless the job has had it too.
+  void pass_on(int signal, pid_t job) const;
 
   Signals signals_;
   Witness witness_;
