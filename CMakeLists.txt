@@ -15,6 +15,10 @@ foreach(folder core anonymize schedulers mpi http storage stages whatif dashboar
   add_subdirectory(${folder})
 endforeach()
 
+if(LOCKSTEP_TESTS AND LOCKSTEP_GRPC)
+  add_subdirectory(bench)
+endif()
+
 if(LOCKSTEP_TESTS OR LOCKSTEP_FUZZ)
   add_subdirectory(fuzz)
 endif()
