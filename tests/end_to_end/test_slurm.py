@@ -1,5 +1,6 @@
 """The scripts in slurm/ on a real Slurm with two nodes."""
 
+import json
 import os
 import shlex
 import signal
@@ -142,3 +143,22 @@ def test_the_nightly_job_survives_bad_nights_and_never_doubles(cluster, tmp_path
     assert logs.count("Check the path, and that it is mounted") == 3
     assert "module load mpi/4 hdf5" in logs
     assert Output(tmp_path / "out").runs.keys() == {"healthy", "slow"}
+
+
+def test_a_watched_job_is_heard_from_both_nodes_and_keeps_its_status(cluster, tmp_path):
+    job = [PROGRAM.parent / "examples/mpi_job", "--steps", 30, "--fault", "sleep", "--rank", 3, "--seconds", 5]
+    command = ["sh", "-c", 'srun --mpi=pmix "$@" && exit 7', "-", *job]
+    script = """
+        sbatch --wait --nodes=2 --ntasks-per-node=2 "$@"; echo "status $?"
+        srun --nodes=2 --mpi=none ls -A /dev/shm
+    """
+    watch = [PROJECT / "slurm/watch.sbatch", "live out", "--hang-after", 2, "--"]
+    result = run(*cluster, "bash", "-c", script, "-", *watch, *command, cwd=tmp_path, env={"LOCKSTEP": str(PROGRAM)})
+    log = "".join(log.read_text() for log in tmp_path.glob("lockstep-*.log"))
+
+    assert "status 7" in result.stdout, result.stderr + log
+    assert "lockstep" not in result.stdout
+    assert not list(tmp_path.glob("live out/.private*"))
+    alerts = [json.loads(line) for line in (tmp_path / "live out/alerts.jsonl").read_text().splitlines()]
+    assert [(alert["ranks"], alert["hosts"]) for alert in alerts if alert["kind"] == "hang"] == [([3], ["right"])], log
+    assert process(tmp_path / "live out/runs", out=tmp_path / "out").only_run["ranks_read"] == 4

@@ -39,8 +39,10 @@ mungekey --create --keyfile="$state/munge.key"
 munged --force --key-file="$state/munge.key" --socket="$state/munge.socket" --pid-file="$state/munge.pid" \
   --seed-file="$state/munge.seed" --log-file="$state/munge.log" 2>"$state/munged.log"
 slurmctld -D &>"$state/control.log" &
-slurmd -D -N left &>"$state/left.log" &
-slurmd -D -N right &>"$state/right.log" &
+for node in left right; do
+  # Each node has a /dev/shm of its own, as real ones do.
+  unshare --mount sh -c "mount -t tmpfs shm /dev/shm && exec slurmd -D -N $node" &>"$state/$node.log" &
+done
 
 for _ in {1..300}; do
   [[ $(sinfo --noheader --states=idle --format=%D 2>/dev/null) == 2 ]] && break
