@@ -67,7 +67,7 @@ def await_no_rings(tmp_path):
 def stored_calls(tmp_path):
     process(tmp_path / "out/runs", out=tmp_path / "processed")
     sql = "SELECT rank, count(*), count(DISTINCT start_ns) FROM collectives GROUP BY rank"
-    return lockstep("query", tmp_path / "processed", sql).stdout.split()[1:]
+    return lockstep("query", tmp_path / "processed", sql).stdout.splitlines()[1:]
 
 
 def run_job(tmp_path, steps):
