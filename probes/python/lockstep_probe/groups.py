@@ -11,7 +11,10 @@ from torch.distributed import distributed_c10d as c10d
 
 from . import ring
 
-_NATIVE_PROBES = {"mpi": ring.MPI, "nccl": ring.NCCL}
+
+def _is_on_host(device: str, backend: str) -> bool:
+    """Whether a wait blocks the caller until the call is done."""
+    return device == "cpu" or backend in ("gloo", "mpi")
 
 
 class Lane:
@@ -20,12 +23,12 @@ class Lane:
     def __init__(self, key: str, group: dist.ProcessGroup, backend: str, is_on_host: bool) -> None:
         self.is_on_host = is_on_host
         self.row: int | None = None
-        self._native_probe = _NATIVE_PROBES.get(backend)
+        self._native_probe = ring.NCCL if "nccl" in backend else ring.MPI if backend == "mpi" else None
         digest = hashlib.blake2b(f"{key}/{backend}".encode(), digest_size=8).digest()
         library = ring.TORCH_ON_HOST if is_on_host else ring.TORCH_ON_DEVICE
         self._identity = (int.from_bytes(digest, "little"), group.group_name.encode(), group.size(), group.rank(), library)
         # NCCL loads its plugin within the first call, so only after that is it known whose the lane is.
-        if backend != "nccl":
+        if self._native_probe != ring.NCCL:
             self.join()
 
     def join(self) -> None:
@@ -45,7 +48,7 @@ class Groups:
         for entry in c10d._world.pg_backend_config[group].split(","):
             device, _, backend = entry.partition(":")
             if backend not in by_backend:
-                by_backend[backend] = Lane(key, group, backend, device == "cpu" or backend in ("gloo", "mpi"))
+                by_backend[backend] = Lane(key, group, backend, _is_on_host(device, backend))
             lanes[device] = by_backend[backend]
 
     def lane_of(self, group: dist.ProcessGroup, device: torch.device) -> Lane | None:
