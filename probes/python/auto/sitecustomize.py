@@ -11,7 +11,7 @@ import sys
 here = os.path.dirname(os.path.abspath(__file__))
 sys.path[:] = [folder for folder in sys.path if os.path.abspath(folder) != here]
 
-if sys.version_info >= (3, 9):
+if sys.version_info >= (3, 10):
     sys.path.append(os.path.dirname(here))
     from lockstep_probe.on_import import enable_with_torch
 

@@ -7,8 +7,6 @@ joins while it exits, which can abort or hang the job.
 Each change of state is one operation on a dict, so no lock is held that a signal handler or a fork could meet.
 """
 
-from __future__ import annotations
-
 import threading
 import time
 from collections.abc import Callable

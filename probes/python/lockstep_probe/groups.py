@@ -1,7 +1,5 @@
 """The process groups, as rows of the ring."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Sequence
 
@@ -26,7 +24,13 @@ class Lane:
         self._native_probe = ring.NCCL if "nccl" in backend else ring.MPI if backend == "mpi" else None
         digest = hashlib.blake2b(f"{key}/{backend}".encode(), digest_size=8).digest()
         library = ring.TORCH_ON_HOST if is_on_host else ring.TORCH_ON_DEVICE
-        self._identity = (int.from_bytes(digest, "little"), group.group_name.encode(), group.size(), group.rank(), library)
+        self._identity = (
+            int.from_bytes(digest, "little"),
+            group.group_name.encode(),
+            group.size(),
+            group.rank(),
+            library,
+        )
         # NCCL loads its plugin within the first call, so only after that is it known whose the lane is.
         if self._native_probe != ring.NCCL:
             self.join()

@@ -1,11 +1,9 @@
 """All the places where the probe reaches into PyTorch.
 
 Python, DDP's reducer and compiled graphs all reach a backend through the dispatcher's c10d operators. Each gets a
-kernel at BackendSelect, the last key before the device's own, which no mode excludes and no traced tensor reaches.
+kernel at BackendSelect, the last key before the device's own, which no mode excludes, not even inference.
 Until a ring is open, only the making of groups is hooked.
 """
-
-from __future__ import annotations
 
 import atexit
 import functools
@@ -188,7 +186,7 @@ def _hook_new_groups(session: _Session) -> None:
 
     @functools.wraps(plain_helper)
     def helper(*arguments: Any, **keywords: Any) -> Any:
-        given = {**dict(zip(expected, arguments)), **keywords}
+        given = {**dict(zip(expected, arguments, strict=False)), **keywords}
         _, rank, members, backend, store = (given[name] for name in expected)
         if backend == "fake":
             return plain_helper(*arguments, **keywords)

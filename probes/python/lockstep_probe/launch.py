@@ -27,5 +27,11 @@ def agreed(store: dist.Store) -> str:
 
 def from_environment() -> str:
     """For MPI, which has no store."""
-    names = ("PMIX_NAMESPACE", "SLURM_STEP_ID", "SLURM_RESTART_COUNT", "TORCHELASTIC_RUN_ID", "TORCHELASTIC_RESTART_COUNT")
+    names = (
+        "PMIX_NAMESPACE",
+        "SLURM_STEP_ID",
+        "SLURM_RESTART_COUNT",
+        "TORCHELASTIC_RUN_ID",
+        "TORCHELASTIC_RESTART_COUNT",
+    )
     return "/".join(os.environ.get(name, "") for name in names)

@@ -1,7 +1,5 @@
 """What the arguments of each of the dispatcher's c10d operators say about a call."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 

@@ -6,8 +6,6 @@ DDP's reducer                   the end of the backward pass
 anybody else                    unknown, so a collective counts as awaited from its start
 """
 
-from __future__ import annotations
-
 import functools
 import threading
 import weakref
@@ -134,6 +132,8 @@ class Recorder:
     def _enter(self, operation: Operation, arguments: Arguments) -> tuple[Lane, Call | None] | None:
         self._thread.latest_message = None
         device = _device_of(arguments)
+        if device.type == "meta":  # it is only being traced
+            return None
         lane = self.groups.lane_of(dist.ProcessGroup.unbox(arguments[operation.group_at]), device)
         if lane is None or (device.type == "cuda" and torch.cuda.is_current_stream_capturing()):
             return None
@@ -174,10 +174,13 @@ class Recorder:
             self.calls.name(call, id(work), work)
         else:
             # It also ends if the job drops the Work, which has to live until the job has been handed it.
-            self.calls.name(call, id(work), weakref.ref(work, lambda _: self.calls.end(call)))
+            self.calls.name(call, id(work), weakref.ref(work, self._ending(call)))
             self._thread.latest_message = work
         if can_be_polled:
             self.calls.poll(call, functools.partial(_is_completed, work), not (is_waited_at_once and lane.is_on_host))
+
+    def _ending(self, call: Call) -> Callable[[object], None]:
+        return lambda _: self.calls.end(call)
 
     def _follow_without_work(self, call: Call, lane: Lane, arguments: Arguments) -> None:
         """The call is over or, on a device, lies in the current stream."""
@@ -209,5 +212,5 @@ class Recorder:
             _after_backward(functools.partial(self.safely, self.calls.check, call))
 
     def _name_after_tensors(self, calls: list[Call], tensors: list[torch.Tensor]) -> None:
-        for call, tensor in zip(calls, tensors):
+        for call, tensor in zip(calls, tensors, strict=False):
             self.calls.name(call, _storage_of(tensor), None)

@@ -5,7 +5,10 @@ from pathlib import Path
 
 OTHER, ALL_REDUCE, ALL_GATHER, REDUCE_SCATTER, BARRIER, ALL_TO_ALL = range(6)
 BROADCAST, REDUCE, GATHER, SCATTER, SEND, RECV = range(6, 12)
-ELEMENT_TYPES = "unknown int8 uint8 int16 uint16 int32 uint32 int64 uint64 float8 float16 bfloat16 float32 float64".split()  # noqa: SIM905
+ELEMENT_TYPES = (
+    *("unknown", "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"),
+    *("float8", "float16", "bfloat16", "float32", "float64"),
+)
 MPI, NCCL, TORCH_ON_HOST, TORCH_ON_DEVICE = range(4)
 BLOCKS, UNEVEN = 1, 2
 

@@ -1,7 +1,5 @@
 """Tells iterations from optimizers' steps, of which an iteration may have several."""
 
-from __future__ import annotations
-
 from . import ring
 
 
