@@ -10,6 +10,11 @@ add_executable(unit_tests ${unit_sources})
 target_link_libraries(unit_tests PRIVATE lockstep::live lockstep::pipeline GTest::gmock_main rapidcheck)
 gtest_discover_tests(unit_tests DISCOVERY_TIMEOUT 60 PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1" TIMEOUT 120)
 
+add_library(mock_nvml MODULE live/mock_nvml.cpp)
+target_link_libraries(mock_nvml PRIVATE lockstep_options)
+add_dependencies(unit_tests mock_nvml)
+set_source_files_properties(live/sampler_test.cpp PROPERTIES COMPILE_DEFINITIONS "MOCK_NVML=\"$<TARGET_FILE:mock_nvml>\"")
+
 add_executable(mpi_tests mpi/exchange_test.cpp)
 target_link_libraries(mpi_tests PRIVATE lockstep::mpi lockstep::schedulers GTest::gmock)
 add_test(NAME MpiExchange.OnThreeProcesses COMMAND ${MPIEXEC_EXECUTABLE} -n 3 $<TARGET_FILE:mpi_tests>)

@@ -117,7 +117,8 @@ struct Reading {
   void apply_to(Finding& finding) const {
     finding.layer = layer;
     finding.cause = cause.value_or(finding.cause);
-    finding.summary += "; " + remark;
+    if (finding.summary.ends_with('.')) finding.summary.pop_back();
+    finding.summary += fmt::format("; {}.", remark);
     if (!next_step.empty()) finding.next_step = next_step;
   }
 };

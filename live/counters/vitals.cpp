@@ -75,7 +75,7 @@ std::vector<Finding> Vitals::find_slow_links(const Roster& roster, Nanos now) co
         .confidence = link.confidence,
         .lost = round_nanos(1e9 * link.excess_share * waiting.in_calls),
         .summary =
-            fmt::format("{}: a slow link holds back a job that spends {:.0f}% of its time in calls; {}",
+            fmt::format("{}: a slow link holds back a job that spends {:.0f}% of its time in calls; {}.",
                         diagnose::describe_ranks(link.ranks, roster), 100 * share, link.symptom),
         .next_step = "Check its NIC, cable and switch port for errors, a lowered speed and traffic shaping.",
         .evidence = link.evidence};
