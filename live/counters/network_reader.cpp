@@ -8,8 +8,9 @@ namespace lockstep::live {
 
 namespace fs = std::filesystem;
 
-NetworkReader::NetworkReader(const fs::path& process, uint64_t space)
+NetworkReader::NetworkReader(const fs::path& process, uint64_t space, PeerFinder find_peer)
     : space_(space),
+      find_peer_(std::move(find_peer)),
       diagnostics_(Netlink::open(NETLINK_SOCK_DIAG, process / "ns/net")),
       routing_(Netlink::open(NETLINK_ROUTE, process / "ns/net")) {}
 
@@ -17,14 +18,35 @@ void NetworkReader::glance(Nanos span) {
   if (!diagnostics_) return;
   for (auto& [inode, watched] : sockets_) {
     if (!watched.is_glanced_at) continue;
-    if (const std::optional<TcpSocket> socket = ask_again(*diagnostics_, watched.socket))
-      note(watched, *socket, span);
+    const std::optional<TcpSocket> socket = ask_again(*diagnostics_, watched.socket);
+    if (!socket) continue;
+    watched.socket = *socket;
+    note(watched, span);
   }
 }
 
-void NetworkReader::note(Watched& watched, const TcpSocket& socket, Nanos span) {
-  watched.socket = socket;
-  if (diagnostics_ && is_backed_up(*diagnostics_, socket)) watched.backed_up += span;
+std::optional<TcpSocket> NetworkReader::find_peer(const TcpSocket& socket) {
+  if (!diagnostics_) return std::nullopt;
+  for (auto [end, last] = inodes_.equal_range(socket.connection.id); end != last; ++end) {
+    if (end->second != socket.inode) return ask_again(*diagnostics_, sockets_.at(end->second).socket);
+  }
+  return std::nullopt;
+}
+
+bool NetworkReader::is_backed_up(const TcpSocket& socket) const {
+  const Connection& end = socket.connection;
+  // What the peer has no room for waits for the peer. So may the acknowledgement of one segment.
+  if (std::max(end.flying_bytes, std::min(end.queued_bytes, socket.window_bytes)) > socket.segment_bytes)
+    return true;
+  if (end.flying_bytes == 0) return false;
+  constexpr int64_t kSyn = 1;  // counts as sent, and not as received
+  const std::optional<TcpSocket> peer = find_peer_(socket);
+  return peer && peer->received_bytes + kSyn < end.sent_bytes + end.flying_bytes;
+}
+
+void NetworkReader::note(Watched& watched, Nanos span) const {
+  const TcpSocket& socket = watched.socket;
+  if (diagnostics_ && is_backed_up(socket)) watched.backed_up += span;
   ++watched.looks;
   watched.queued_bytes += socket.connection.queued_bytes;
   watched.flying_bytes += socket.connection.flying_bytes;
@@ -83,15 +105,18 @@ void NetworkReader::survey_sockets(const fs::path& net, Nanos span) {
     table = read_tcp_table(net, space_);
   }
 
+  std::erase_if(*table, [](const TcpSocket& socket) { return socket.inode == 0; });  // not accepted yet
   auto before = std::exchange(sockets_, {});
+  inodes_.clear();
   has_new_sockets_ = false;
   for (const TcpSocket& socket : *table) {
-    if (socket.inode == 0) continue;  // not accepted yet
-    sockets_.insert(before.extract(socket.inode));
-    const auto [entry, is_new] = sockets_.try_emplace(socket.inode);
-    has_new_sockets_ |= is_new;
-    note(entry->second, socket, span);
-    entry->second.summarize();
+    has_new_sockets_ |= !sockets_.insert(before.extract(socket.inode)).inserted;
+    sockets_[socket.inode].socket = socket;
+    inodes_.emplace(socket.connection.id, socket.inode);
+  }
+  for (auto& [inode, watched] : sockets_) {
+    note(watched, span);
+    watched.summarize();
   }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <optional>
 #include <span>
@@ -18,8 +19,14 @@ namespace lockstep::live {
 // glances at the busiest connections at every heartbeat, and counts how often data is waiting for the path.
 class NetworkReader {
  public:
+  // The other end of a connection as it is now, if that is on this node.
+  using PeerFinder = std::function<std::optional<TcpSocket>(const TcpSocket&)>;
+
   // `process` is the folder in /proc of any process in the namespace. `space` is as in tcp_table.h.
-  NetworkReader(const std::filesystem::path& process, uint64_t space);
+  NetworkReader(const std::filesystem::path& process, uint64_t space, PeerFinder find_peer);
+
+  // A PeerFinder for this namespace alone.
+  std::optional<TcpSocket> find_peer(const TcpSocket& socket);
 
   // `span` is the time that a look stands for: that since the last one, of either kind.
   void glance(Nanos span);
@@ -48,17 +55,20 @@ class NetworkReader {
     void summarize();
   };
 
-  void note(Watched& watched, const TcpSocket& socket, Nanos span);
+  [[nodiscard]] bool is_backed_up(const TcpSocket& socket) const;
+  void note(Watched& watched, Nanos span) const;
   void survey_ports(const std::filesystem::path& net, std::span<const Port> host_ports);
   void survey_sockets(const std::filesystem::path& net, Nanos span);
 
   uint64_t space_;
+  PeerFinder find_peer_;
   std::optional<Netlink> diagnostics_;
   std::optional<Netlink> routing_;
   int64_t retransmits_ = 0;
   std::vector<Port> ports_;
   std::vector<Port> changed_ports_;
-  std::map<uint64_t, Watched> sockets_;  // by inode
+  std::map<uint64_t, Watched> sockets_;       // by inode
+  std::multimap<uint64_t, uint64_t> inodes_;  // by connection
   bool has_new_sockets_ = false;
 };
 

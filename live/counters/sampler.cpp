@@ -2,6 +2,7 @@
 
 #include <ctime>
 #include <map>
+#include <set>
 
 #include "core/hash.h"
 #include "live/counters/network_reader.h"
@@ -75,7 +76,7 @@ class Sampler::Sources {
 
   void add_networks(std::span<const pid_t> ranks, std::span<Sample> samples, Nanos span) {
     const std::vector<Port> host_ports = host_ports_.latest();
-    auto stale = std::exchange(networks_, {});
+    std::set<std::string> surveyed;
     for (size_t i = 0; i < ranks.size(); ++i) {
       if (samples[i].state == ProcessState::kGone) continue;
       Followed& rank = follow(ranks[i]);
@@ -83,15 +84,22 @@ class Sampler::Sources {
       // Another user's namespace has no name for us, though its counters can be read.
       std::string name = target_of(folder / "ns/net");
       if (name.empty()) name = folder;
-      if (!networks_.contains(name)) {
-        networks_.insert(stale.extract(name));
-        networks_.try_emplace(name, folder, hash_text(boot_id_ + name))
-            .first->second.survey(span, folder, host_ports);
-      }
-      NetworkReader& network = networks_.at(name);
+      NetworkReader& network = networks_
+                                   .try_emplace(name, folder, hash_text(boot_id_ + name),
+                                                std::bind_front(&Sources::find_peer, this))
+                                   .first->second;
+      if (surveyed.insert(name).second) network.survey(span, folder, host_ports);
       if (!rank.sockets || network.has_new_sockets()) rank.sockets = rank.process.sockets();
       samples[i].network = network.report_for(*rank.sockets);
     }
+    std::erase_if(networks_, [&](const auto& entry) { return !surveyed.contains(entry.first); });
+  }
+
+  std::optional<TcpSocket> find_peer(const TcpSocket& socket) {
+    for (auto& [name, network] : networks_) {
+      if (std::optional<TcpSocket> peer = network.find_peer(socket)) return peer;
+    }
+    return std::nullopt;
   }
 
   void add_devices(std::span<const pid_t> ranks, std::span<Sample> samples) const {

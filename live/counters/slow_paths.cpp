@@ -17,12 +17,14 @@ namespace lockstep::live {
 namespace {
 
 constexpr Nanos kLasting = 700ms;
+// If either end of an edge may be at fault, their other edges get this long to show which.
+constexpr Nanos kLastingInDoubt = 1500ms;
 // How many times faster a healthy edge has to be.
 constexpr double kContrast = 4;
 // An edge that was never seen backed up may yet have been, for about this share of the time.
 constexpr double kUnseenShare = 0.025;
 // A receiver that does not read also holds back acknowledgements, and then has all that is in flight unread.
-constexpr double kMostUnreadShare = 0.4;
+constexpr double kMostUnreadShare = 0.55;
 // Edges with less of a slow one's traffic than this say nothing of speed.
 constexpr double kLeastTrafficShare = 0.125;
 // Of the time for which slow edges are backed up, what the suspects may leave unexplained.
@@ -44,11 +46,15 @@ struct Edge {
   [[nodiscard]] double traffic() const { return from.flow->sent_rate; }
   // In bytes/s, while it has something to carry.
   [[nodiscard]] double speed() const { return traffic() / std::max(share(), kUnseenShare); }
-  [[nodiscard]] bool leaves_host() const { return from.host != to.host; }
-  [[nodiscard]] bool is_strained() const {
-    return from.flow->strained_for >= kLasting &&
-           to.flow->unread_bytes < kMostUnreadShare * from.flow->flying_bytes;
+  // The part of share() that its receiver does not explain.
+  [[nodiscard]] double path_share() const {
+    return share() * std::max(0.0, 1 - (to.flow->unread_bytes / std::max(1.0, from.flow->flying_bytes)));
   }
+  [[nodiscard]] bool leaves_host() const { return from.host != to.host; }
+  [[nodiscard]] bool is_read() const {
+    return to.flow->unread_bytes < kMostUnreadShare * from.flow->flying_bytes;
+  }
+  [[nodiscard]] bool is_strained() const { return from.flow->strained_for >= kLasting && is_read(); }
   [[nodiscard]] bool is_yardstick_for(const Edge& slow) const {
     return leaves_host() == slow.leaves_host() && traffic() >= kLeastTrafficShare * slow.traffic();
   }
@@ -134,8 +140,9 @@ class Case {
     }
     for (const Edge* edge : others) {
       if (!edge->is_yardstick_for(worst())) continue;
-      is_cleared_ |= suspect.has(edge->from) == sends && edge->speed() >= kContrast * speed_;
-      other_backlog_ += edge->share();
+      is_cleared_ |= suspect.has(edge->from) == sends &&
+                     edge->traffic() >= kContrast * speed_ * std::max(edge->path_share(), kUnseenShare);
+      other_backlog_ += edge->path_share();
     }
 
     std::vector<double> speeds;
@@ -146,7 +153,16 @@ class Case {
   }
 
   [[nodiscard]] const Suspect& suspect() const { return suspect_; }
-  [[nodiscard]] bool holds() const { return is_shaped_ || usual_speed_ >= kContrast * speed_; }
+  [[nodiscard]] bool holds() const {
+    return (is_shaped_ || usual_speed_ >= kContrast * speed_) &&
+           (!rival_ || worst().from.flow->strained_for >= kLastingInDoubt);
+  }
+  // Takes note of a weaker case that covers the same edges, unless the facts rule it out.
+  void weigh_against(const Case& other) {
+    if (other.suspect_.rank != kNoRank && !suspect_.has({other.suspect_.rank, other.suspect_.host}) &&
+        other.is_shaped_ == is_shaped_ && other.is_cleared_ == is_cleared_)
+      rival_ = other.suspect_.rank;
+  }
   // Orders suspects that carry equally many slow edges, such as the two ends of one.
   [[nodiscard]] auto strength() const {
     return std::tuple(is_shaped_, !is_cleared_, std::floor(other_backlog_ / (2 * kUnseenShare)),
@@ -156,14 +172,12 @@ class Case {
   [[nodiscard]] SlowLink report() const {
     constexpr size_t kEdgesShown = 8;
     std::vector<TraceRank> ranks;
-    std::vector<TraceRank> peers;
     nlohmann::json shown;
     for (const Edge* edge : slow_) {
-      for (const End& end : {edge->from, edge->to}) (suspect_.has(end) ? ranks : peers).push_back(end.rank);
+      ranks.push_back(suspect_.has(edge->from) ? edge->from.rank : edge->to.rank);
       if (shown.size() < kEdgesShown) shown.push_back(describe(*edge));
     }
     sort_unique(ranks);
-    sort_unique(peers);
 
     std::string symptom = fmt::format("data waits for it {:.0f}% of the time and moves at {}/s",
                                       100 * worst().share(), size_of(speed_));
@@ -175,11 +189,9 @@ class Case {
       evidence["usual_bytes_per_s"] = std::round(usual_speed_);
     }
     if (is_shaped_) symptom += "; a queueing discipline on its host holds packets back";
-    const bool is_certain = is_shaped_ || peers.size() > 1;
-    if (!is_certain)
-      symptom += fmt::format("; the fault may also be at rank {}, its only slow peer", peers.front().value);
+    if (rival_) symptom += fmt::format("; the fault may also be at the other end, rank {}", rival_->value);
     return {.ranks = RankSet(std::move(ranks)),
-            .confidence = is_certain ? 0.9 : 0.6,
+            .confidence = rival_ ? 0.6 : 0.9,
             .excess_share = 1 - (speed_ / std::max(usual_speed_, kContrast * speed_)),
             .symptom = std::move(symptom),
             .evidence = evidence.dump()};
@@ -202,6 +214,7 @@ class Case {
   double speed_ = 0;               // of its link, in the direction of the worst edge
   double usual_speed_ = 0;         // of edges elsewhere; 0 if there is none to compare with
   double other_backlog_ = 0;       // the sum of the shares of its edges that do not count as slow
+  std::optional<TraceRank> rival_;
   bool is_shaped_ = false;
   bool is_cleared_ = false;  // another of its edges is fast in that direction
 };
@@ -226,7 +239,9 @@ Case strongest_case(std::span<const Edge> edges) {
       if (counts[suspect] == top->second && suspect.carries(first)) cases.emplace_back(suspect, edges);
     }
   }
-  return *std::ranges::max_element(cases, {}, &Case::strength);
+  Case strongest = *std::ranges::max_element(cases, {}, &Case::strength);
+  for (const Case& other : cases) strongest.weigh_against(other);
+  return strongest;
 }
 
 }  // namespace

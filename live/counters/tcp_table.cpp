@@ -67,14 +67,6 @@ TcpSocket parse_message(std::string_view message, uint64_t space) {
               .unread_bytes = socket.idiag_rqueue}};
 }
 
-std::optional<TcpSocket> look_up(Netlink& diagnostics, const inet_diag_req& lookup) {
-  std::optional<TcpSocket> found;
-  const auto keep = [&](std::string_view message) {
-    if (structure_in<inet_diag_msg>(message).idiag_state == kEstablished) found = parse_message(message, 0);
-  };
-  return diagnostics.ask(TCPDIAG_GETSOCK, lookup, keep) ? found : std::nullopt;
-}
-
 // "0100007F:1F90": each word of the address as it lies in memory, then the port.
 Endpoint parse_endpoint(std::string_view address, std::string_view port) {
   constexpr size_t kDigits = 8;
@@ -95,27 +87,11 @@ std::optional<std::vector<TcpSocket>> ask_tcp_table(Netlink& diagnostics, uint64
 }
 
 std::optional<TcpSocket> ask_again(Netlink& diagnostics, const TcpSocket& socket) {
-  std::optional<TcpSocket> found = look_up(diagnostics, socket.lookup);
-  if (found) found->connection.id = socket.connection.id;
+  TcpSocket found;
+  const auto keep = [&](std::string_view message) { found = parse_message(message, 0); };
+  if (!diagnostics.ask(TCPDIAG_GETSOCK, socket.lookup, keep)) return std::nullopt;
+  found.connection.id = socket.connection.id;
   return found;
-}
-
-bool is_backed_up(Netlink& diagnostics, const TcpSocket& socket) {
-  constexpr int64_t kJumboFrame = 9216;
-  const Connection& end = socket.connection;
-  const int64_t on_the_way = std::max(end.flying_bytes, std::min(end.queued_bytes, socket.window_bytes));
-  // A receiver may hold back the acknowledgement of one segment.
-  if (on_the_way > socket.segment_bytes) return true;
-  if (on_the_way == 0 || socket.segment_bytes <= kJumboFrame) return false;
-
-  // The loopback's segments hold whole messages, but there the other end can be asked.
-  inet_diag_req reverse = socket.lookup;
-  std::swap(reverse.id.idiag_src, reverse.id.idiag_dst);
-  std::swap(reverse.id.idiag_sport, reverse.id.idiag_dport);
-  std::ranges::fill(reverse.id.idiag_cookie, INET_DIAG_NOCOOKIE);
-  const std::optional<TcpSocket> peer = look_up(diagnostics, reverse);
-  constexpr int64_t kSyn = 1;  // counts as sent, and not as received
-  return peer && peer->received_bytes + kSyn < end.sent_bytes + on_the_way;
 }
 
 std::vector<TcpSocket> read_tcp_table(const std::filesystem::path& net, uint64_t space) {

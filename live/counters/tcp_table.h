@@ -26,11 +26,8 @@ struct TcpSocket {
 
 // Through a NETLINK_SOCK_DIAG socket. Nothing if the kernel has no such service.
 std::optional<std::vector<TcpSocket>> ask_tcp_table(Netlink& diagnostics, uint64_t space);
-// One row of that table, at a small part of the cost. Nothing if it has closed.
+// One row of that table, at a small part of the cost. Nothing if it is gone.
 std::optional<TcpSocket> ask_again(Netlink& diagnostics, const TcpSocket& socket);
-// Whether its data was waiting for the path, and not for the peer to read or to acknowledge it.
-bool is_backed_up(Netlink& diagnostics, const TcpSocket& socket);
-
 // From a folder such as /proc/PID/net, which shows only the queues.
 std::vector<TcpSocket> read_tcp_table(const std::filesystem::path& net, uint64_t space);
 // The segments that all of them, past and present, have sent again.

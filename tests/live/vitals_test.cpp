@@ -120,7 +120,8 @@ TEST(SlowLinks, NamesTheRankThatSlowEdgesShareUntilItRecovers) {
 
 TEST(SlowLinks, StandsThroughALongSpellOfComputing) {
   MadeUpJob job(4);
-  job.ring().streams[0].backed_up = job.streams[1].backed_up = 0.9;
+  job.ring();
+  job.streams[0].backed_up = job.streams[1].backed_up = 0.9;
   job.run(5s).streams.clear();
   job.in_calls = 0;
   EXPECT_THAT(job.run(20s).named(), ElementsAre("1"));
@@ -146,7 +147,8 @@ TEST(SlowLinks, BreaksTheTieBetweenTheEndsOfOneEdge) {
 
 TEST(SlowLinks, NamesTheRanksThatUseAHostsLink) {
   MadeUpJob job(16, 4);
-  job.ring().streams[3].backed_up = job.streams[7].backed_up = 0.8;
+  job.ring();
+  job.streams[3].backed_up = job.streams[7].backed_up = 0.8;
   ASSERT_THAT(job.run(3s).links(), ::testing::SizeIs(1));
   EXPECT_THAT(job.links()[0].ranks.to_vector(), ElementsAre(TraceRank(4), TraceRank(7)));
 }
@@ -172,7 +174,8 @@ TEST(SlowLinks, BlamesNobodyIfAllAreSlow) {
 
 TEST(SlowLinks, DoesNotCompareANetworkWithTheLoopback) {
   MadeUpJob job(4, 3);
-  job.ring().streams[2].backed_up = job.streams[3].backed_up = 0.8;
+  job.ring();
+  job.streams[2].backed_up = job.streams[3].backed_up = 0.8;
   EXPECT_THAT(job.run(5s).named(), IsEmpty());
 }
 
@@ -297,7 +300,7 @@ TEST(Layers, AHangKeepsItsCauseAndGainsEvidence) {
   EXPECT_THAT(finding, Is(Cause::kSilent, Layer::kHost));
   EXPECT_EQ(finding.ranks, hang.ranks);
   EXPECT_THAT(finding.evidence,
-              ::testing::StartsWith(R"({"steps":5,"counters":[{"rank":1,"state":"stopped","span_s":2.0,)"));
+              ::testing::StartsWith(R"({"steps":5,"counters":[{"rank":1,"state":"stopped",)"));
 }
 
 TEST(Layers, AStallIsTheLibrarysUnlessTheNetworkShowsAFault) {
