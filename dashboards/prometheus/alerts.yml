@@ -87,3 +87,25 @@ groups:
           severity: warning
         annotations:
           summary: Prometheus gets nothing from Lockstep, so no other alert can fire.
+
+  # The collector has already waited until it was sure, and drops the series when the job recovers or ends.
+  - name: lockstep-live
+    interval: 5s
+    rules:
+      - alert: LockstepLiveHang
+        expr: lockstep_live_alert_confidence_ratio{kind="hang"}
+        labels:
+          severity: critical
+        annotations:
+          summary: >-
+            {{ $labels.run }} hangs now ({{ $labels.cause }}){{ with $labels.rank }}, at rank {{ . }}{{ end }}{{ with
+            $labels.host }} on {{ . }}{{ end }}.
+
+      - alert: LockstepLiveSlowdown
+        expr: lockstep_live_alert_confidence_ratio{kind=~"slow_rank|slow_collective"} >= 0.5
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            {{ $labels.run }} is slowed now ({{ $labels.cause }}){{ with $labels.rank }}, by rank {{ . }}{{ end }}{{ with
+            $labels.host }} on {{ . }}{{ end }}.

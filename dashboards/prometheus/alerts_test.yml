@@ -124,3 +124,32 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: Prometheus gets nothing from Lockstep, so no other alert can fire.
+
+  - name: A live alert fires until it is withdrawn
+    interval: 1h
+    input_series:
+      - series: lockstep_live_alert_confidence_ratio{run="llama", kind="hang", cause="not_entered", rank="5", host="gpu-002"}
+        values: 0.4 0.4 stale
+      - series: lockstep_live_alert_confidence_ratio{run="qwen", kind="slow_collective", cause="network"}
+        values: 0.7 0.7 stale
+      - series: lockstep_live_alert_confidence_ratio{run="qwen", kind="slow_rank", cause="pause", rank="7"}
+        values: 0.3 0.3 stale
+      - series: lockstep_live_alert_confidence_ratio{run="qwen", kind="imbalance", cause="stage"}
+        values: 0.9 0.9 stale
+    alert_rule_test:
+      - alertname: LockstepLiveHang
+        eval_time: 1h
+        exp_alerts:
+          - exp_labels: {severity: critical, run: llama, kind: hang, cause: not_entered, rank: "5", host: gpu-002}
+            exp_annotations:
+              summary: llama hangs now (not_entered), at rank 5 on gpu-002.
+      - alertname: LockstepLiveSlowdown
+        eval_time: 1h
+        exp_alerts:
+          - exp_labels: {severity: warning, run: qwen, kind: slow_collective, cause: network}
+            exp_annotations:
+              summary: qwen is slowed now (network).
+      - alertname: LockstepLiveHang
+        eval_time: 2h
+      - alertname: LockstepLiveSlowdown
+        eval_time: 2h

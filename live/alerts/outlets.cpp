@@ -5,7 +5,6 @@
 #include <cstdio>
 
 #include "core/dates.h"
-#include "core/hash.h"
 #include "core/text.h"
 #include "http/client.h"
 #include "live/alerts/lines.h"
@@ -35,9 +34,9 @@ Courier::Deliver feed_to(const std::string& command, Nanos limit) {
   };
 }
 
-// An id may hold a job's name, which must not reach a header.
+// An id may hold a job's name, which must not break a header.
 std::string key_of(const Alert& alert, std::string_view state) {
-  return fmt::format("{:016x}-{}", hash_text(alert.id), state);
+  return fmt::format("{}-{}", printable(alert.id), state);
 }
 
 }  // namespace

@@ -10,6 +10,7 @@ from datetime import datetime
 import pytest
 import yaml
 
+from support.hung_job import hung_job
 from support.nights import card, write_hung_log, write_night
 from support.program import PROGRAM, PROJECT, need_tool, process, run
 from support.servers import eventually, free_port, get, running
@@ -21,6 +22,10 @@ SCHEMA = """
 import type { Dashboard } from "@grafana/schema";
 type Plain<T> = T extends string ? `${T}` : T extends object ? { [Key in keyof T]: Plain<T[Key]> } : T;
 """
+
+
+def charts(dashboard):
+    return [panel for panel in dashboard["panels"] if panel["type"] != "row"]
 
 
 def type_check(tmp_path, dashboards):
@@ -43,7 +48,7 @@ def test_each_has_both_variables_and_panels_that_do_not_overlap():
     assert DASHBOARDS.keys() == {"fleet", "run", "pipeline"}
     for dashboard in DASHBOARDS.values():
         assert [variable["name"] for variable in dashboard["templating"]["list"]] == ["datasource", "run"]
-        assert {panel["datasource"]["uid"] for panel in dashboard["panels"]} == {"${datasource}"}
+        assert {panel["datasource"]["uid"] for panel in charts(dashboard)} == {"${datasource}"}
         cells = [
             (place["x"] + x, place["y"] + y)
             for place in (panel["gridPos"] for panel in dashboard["panels"])
@@ -55,7 +60,10 @@ def test_each_has_both_variables_and_panels_that_do_not_overlap():
 
 @pytest.fixture(scope="module")
 def monitor(tmp_path_factory):
-    """scripts/monitor on a week with every kind of trouble. A stand-in for Grafana notes its environment."""
+    """scripts/monitor on a week with every kind of trouble, and on a job that hangs now.
+
+    A stand-in for Grafana notes its environment.
+    """
     need_tool("prometheus")
     root = tmp_path_factory.mktemp("monitor")
     write_night(root / "in/good", -3, card())
@@ -69,14 +77,22 @@ def monitor(tmp_path_factory):
     )
     (root / "grafana").chmod(0o755)
     ports = {"SITE_PORT": str(free_port()), "PROMETHEUS_PORT": str(free_port())}
-    settings = ports | {"LOCKSTEP": str(PROGRAM), "PATH": f"{root}:{os.environ['PATH']}"}
+    live = f"127.0.0.1:{free_port()}"
+    settings = ports | {"LIVE_METRICS": live, "LOCKSTEP": str(PROGRAM), "PATH": f"{root}:{os.environ['PATH']}"}
 
     def ask(endpoint, **parameters):
         url = f"http://127.0.0.1:{ports['PROMETHEUS_PORT']}/api/v1/{endpoint}?{urllib.parse.urlencode(parameters)}"
         return json.loads(get(url))["data"]
 
-    with running(PROJECT / "scripts/monitor", output.folder, env=settings) as script:
-        eventually(lambda: script.poll() is not None or ask("query", query="lockstep_series")["result"])
+    # A rate takes two scrapes.
+    ready = (
+        "lockstep_series and on () lockstep_live_alerts_standing > 0 and on () rate(lockstep_live_calls_received[1m])"
+    )
+    with (
+        hung_job(root / "live", "--metrics", live),
+        running(PROJECT / "scripts/monitor", output.folder, env=settings) as script,
+    ):
+        eventually(lambda: script.poll() is not None or ask("query", query=ready)["result"])
         yield ask, root / "env"
     assert script.returncode == 0
 
@@ -85,12 +101,13 @@ def monitor(tmp_path_factory):
 def test_every_query_returns_data(monitor, name):
     ask, _ = monitor
     variable = DASHBOARDS[name]["templating"]["list"][1]
-    metric, label = re.fullmatch(r"label_values\((\w+), (\w+)\)", variable["query"]).groups()
+    metric, label = re.fullmatch(r"label_values\((.+), (\w+)\)", variable["query"]).groups()
     assert "straggler" in ask(f"label/{label}/values", **{"match[]": metric})
-    for panel in DASHBOARDS[name]["panels"]:
+    for panel in charts(DASHBOARDS[name]):
         for target in panel["targets"]:
             # Without its fallback, which would hide a misspelt name.
             query = target["expr"].replace("$run", variable.get("allValue", "straggler")).removesuffix(" or vector(0)")
+            query = query.replace("$__rate_interval", "1m")
             now = time.time()
             period = {"start": now - 60, "end": now, "step": 1}
             found = ask("query_range", query=query, **period) if target.get("range") else ask("query", query=query)
@@ -104,8 +121,8 @@ def test_the_alerts_fire_on_a_real_result(monitor):
     scraped = time.time()
 
     def is_evaluated():
-        (group,) = ask("rules")["groups"]
-        return datetime.fromisoformat(group["lastEvaluation"]).timestamp() > scraped
+        times = [datetime.fromisoformat(group["lastEvaluation"]) for group in ask("rules")["groups"]]
+        return min(times).timestamp() > scraped
 
     eventually(is_evaluated)
     alerts = [alert["labels"] for alert in ask("alerts")["alerts"] if alert["state"] == "firing"]
@@ -116,6 +133,7 @@ def test_the_alerts_fire_on_a_real_result(monitor):
         ("LockstepRepeatOffender", "gpu-001"),
         ("LockstepRegression", "straggler"),
     }
+    assert [alert["rank"] for alert in alerts if alert["alertname"] == "LockstepLiveHang"] == ["1"]
     assert not any(alert.get("run") == "good" or alert["alertname"] == "LockstepNightlyStale" for alert in alerts)
 
 

@@ -65,7 +65,8 @@ def webhook(statuses=(), port=0):
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_POST(self):
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            assert (self.headers["Content-Type"], self.headers["Idempotency-Key"]) == ("application/json", body["id"])
+            key = "-".join(body[part] for part in ("id", "state") if part in body)
+            assert (self.headers["Content-Type"], self.headers["Idempotency-Key"]) == ("application/json", key)
             status = next(answers, 200)
             if status == 200:
                 taken.append(body)
