@@ -62,16 +62,20 @@ void measure_mpi(Meter& meter) {
                 exchange(PMPI_Irecv, PMPI_Isend, PMPI_Waitall));
 }
 
-// All events of a collective, on one thread. The stand-in's own time is counted too.
+// All events of a collective, on one thread. The baseline is a group of one, whose events the plugin turns
+// away.
 void measure_nccl(Meter& meter) {
-  nccl::StandIn nccl(5, 1, 2, 0);
+  nccl::StandIn followed(5, 1, 2, 0);
+  nccl::StandIn ignored(5, 2, 1, 0);
   for (const uint8_t channels : {uint8_t{2}, uint8_t{16}}) {
-    const auto all_reduce = [&] {
-      nccl::StagedTask task{.channels = channels};
-      nccl.launch(task);
-      nccl.run(task);
+    const auto all_reduce = [channels](nccl::StandIn& nccl) {
+      return [&nccl, channels] {
+        nccl::StagedTask task{.channels = channels};
+        nccl.launch(task);
+        nccl.run(task);
+      };
     };
-    meter.measure(("nccl_" + std::to_string(channels)).c_str(), 1, all_reduce, [] {});
+    meter.measure(("nccl_" + std::to_string(channels)).c_str(), 1, all_reduce(followed), all_reduce(ignored));
   }
 }
 

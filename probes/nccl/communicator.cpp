@@ -1,7 +1,5 @@
 #include "probes/nccl/communicator.h"
 
-#include "probes/probe.h"
-
 namespace lockstep::probes::nccl {
 
 uint64_t Communicator::enqueue(const Task& task) {
@@ -24,27 +22,10 @@ uint64_t Communicator::enqueue(const Task& task) {
   return serial;
 }
 
-void Communicator::start_channel(uint64_t serial) {
-  OpenTask* open = find(serial);
-  if (open != nullptr && open->started++ == 0) lockstep_probe_start(open->ticket);
-}
-
-void Communicator::stop_channel(uint64_t serial) {
-  OpenTask* open = find(serial);
-  if (open == nullptr || ++open->stopped < open->channels || open->stopped < open->started) return;
-  end_overtaken(open->plan_start);
-  end(serial);
-}
-
 void Communicator::leave() {
   for (const OpenTask& open : tasks_) end(open.serial.load());
   lockstep_probe_leave(membership_.group);
   has_left_.store(true);
-}
-
-Communicator::OpenTask* Communicator::find(uint64_t serial) {
-  OpenTask& open = tasks_[serial % kOpenTasks];
-  return serial != 0 && open.serial.load(std::memory_order_acquire) == serial ? &open : nullptr;
 }
 
 void Communicator::end(uint64_t serial) {
@@ -56,8 +37,9 @@ void Communicator::end(uint64_t serial) {
 
 // A communicator's kernels run one after another. So when one is over, so are all before it, whatever NCCL
 // has failed to report of them.
-void Communicator::end_overtaken(uint64_t plan_start) {
+void Communicator::end_with_overtaken(uint64_t serial, uint64_t plan_start) {
   for (; oldest_ < plan_start; ++oldest_) end(oldest_);
+  end(serial);
 }
 
 }  // namespace lockstep::probes::nccl

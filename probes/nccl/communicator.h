@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include "probes/nccl/task.h"
+#include "probes/probe.h"
 
 namespace lockstep::probes::nccl {
 
@@ -31,8 +32,15 @@ class Communicator {
   uint64_t enqueue(const Task& task);
 
   // The proxy thread's.
-  void start_channel(uint64_t serial);
-  void stop_channel(uint64_t serial);
+  void start_channel(uint64_t serial) {
+    OpenTask* open = find(serial);
+    if (open != nullptr && open->started++ == 0) lockstep_probe_start(open->ticket);
+  }
+  void stop_channel(uint64_t serial) {
+    OpenTask* open = find(serial);
+    if (open != nullptr && ++open->stopped >= open->channels && open->stopped >= open->started)
+      end_with_overtaken(serial, open->plan_start);
+  }
 
   // Ends what is still open, as after ncclCommAbort.
   void leave();
@@ -49,9 +57,12 @@ class Communicator {
   };
   static constexpr size_t kOpenTasks = 2048;
 
-  OpenTask* find(uint64_t serial);
+  OpenTask* find(uint64_t serial) {
+    OpenTask& open = tasks_[serial % kOpenTasks];
+    return serial != 0 && open.serial.load(std::memory_order_acquire) == serial ? &open : nullptr;
+  }
   void end(uint64_t serial);
-  void end_overtaken(uint64_t plan_start);
+  void end_with_overtaken(uint64_t serial, uint64_t plan_start);
 
   Membership membership_;
   std::array<OpenTask, kOpenTasks> tasks_{};

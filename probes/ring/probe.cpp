@@ -41,19 +41,25 @@ void update(T& field, T value) {
   std::atomic_ref(field).store(value, std::memory_order_relaxed);
 }
 
-int32_t take_seat(Ring& open, const Call& call) {
+// For the next call, whose atomic instructions would wait for the misses.
+void prefetch(const Slot& slot) {
+  __builtin_prefetch(&slot.stamp, 1);
+  __builtin_prefetch(&slot.call.flags, 1);
+}
+
+// The caller fills the seat and publishes it.
+int32_t claim_seat(Ring& open, int64_t position) {
   for (size_t tried = 0; tried < kSeatsTried; ++tried) {
     // A stride, so that a burst of open calls is passed in a few tries.
-    const size_t ticket = (static_cast<size_t>(call.position) + (tried * 37)) % kSeats;
-    Slot& seat = open.seats[ticket];
+    const size_t ticket = (static_cast<size_t>(position) + (tried * 37)) % kSeats;
     uint64_t expected = Slot::kFree;
-    if (!seat.stamp.compare_exchange_strong(expected, Slot::kBeingWritten, std::memory_order_acquire))
-      continue;
-    // Or a reader could see parts of the new call under the old one's stamp.
-    std::atomic_thread_fence(std::memory_order_release);
-    seat.call = call;
-    seat.stamp.store(static_cast<uint64_t>(call.position) + 1, std::memory_order_release);
-    return static_cast<int32_t>(ticket);
+    if (open.seats[ticket].stamp.compare_exchange_strong(expected, Slot::kBeingWritten,
+                                                         std::memory_order_acquire)) {
+      // Or a reader could see parts of the new call under the old one's stamp.
+      std::atomic_thread_fence(std::memory_order_release);
+      prefetch(open.seats[(ticket + 1) % kSeats]);
+      return static_cast<int32_t>(ticket);
+    }
   }
   return kUnseated;
 }
@@ -63,7 +69,7 @@ void count_drop(Ring& open) {
   open.has_gap.store(true, std::memory_order_relaxed);
 }
 
-void enqueue(Ring& open, Call call) {
+void enqueue(Ring& open, const Call& call, int64_t end_ns) {
   uint64_t row = open.head.load(std::memory_order_relaxed);
   do {
     // Signed, since `row` may be older than the tail.
@@ -73,10 +79,12 @@ void enqueue(Ring& open, Call call) {
     }
   } while (!open.head.compare_exchange_weak(row, row + 1, std::memory_order_relaxed));
 
-  if (open.has_gap.load(std::memory_order_relaxed) && open.has_gap.exchange(false))
-    call.flags |= Call::kAfterGap;
+  prefetch(open.queue[(row + 1) % kQueueRows]);
   Slot& slot = open.queue[row % kQueueRows];
   slot.call = call;
+  slot.call.end_ns = end_ns;
+  if (open.has_gap.load(std::memory_order_relaxed) && open.has_gap.exchange(false))
+    slot.call.flags |= Call::kAfterGap;
   slot.stamp.store(row + 1, std::memory_order_release);
 }
 
@@ -135,26 +143,30 @@ int32_t lockstep_probe_enter(int32_t group, int32_t op, int64_t bytes, int32_t t
                              int32_t flags) {
   Ring* open = ring();
   if (open == nullptr) return kNoTicket;
-  int32_t ticket = kUnseated;
   const int64_t position = open->positions.fetch_add(1, std::memory_order_relaxed);
-  if (GroupRow* row = row_of(open, group)) {
-    const bool is_message = op == kLockstepSend || op == kLockstepRecv;
-    const bool is_queued = row->library == kLockstepNccl;
-    const int64_t now = now_ns();
-    ticket = take_seat(
-        *open, {.position = position,
-                .sequence = is_message ? 0 : row->entered.fetch_add(1) + 1,
-                .start_ns = now,
-                .awaited_ns = (flags & kLockstepBlocks) != 0 ? now : 0,
-                .bytes = bytes,
-                .step = open->steps.load(std::memory_order_relaxed),
-                .peer = peer,
-                .group = static_cast<uint16_t>(group),
-                .op = static_cast<uint8_t>(op),
-                .type = static_cast<uint8_t>(type),
-                .flags = static_cast<uint8_t>((flags & Call::kUneven) | (is_queued ? Call::kQueued : 0))});
+  GroupRow* row = row_of(open, group);
+  const bool is_message = op == kLockstepSend || op == kLockstepRecv;
+  const int64_t sequence = row == nullptr || is_message ? 0 : row->entered.fetch_add(1) + 1;
+  const int64_t now = now_ns();
+  const int32_t ticket = row == nullptr ? kUnseated : claim_seat(*open, position);
+  if (ticket == kUnseated) {
+    open->unseated.fetch_add(1, std::memory_order_relaxed);
+    return ticket;
   }
-  if (ticket == kUnseated) open->unseated.fetch_add(1, std::memory_order_relaxed);
+  const bool is_queued = row->library == kLockstepNccl;
+  Slot& seat = open->seats[ticket];
+  seat.call = {.position = position,
+               .sequence = sequence,
+               .start_ns = now,
+               .awaited_ns = (flags & kLockstepBlocks) != 0 ? now : 0,
+               .bytes = bytes,
+               .step = open->steps.load(std::memory_order_relaxed),
+               .peer = peer,
+               .group = static_cast<uint16_t>(group),
+               .op = static_cast<uint8_t>(op),
+               .type = static_cast<uint8_t>(type),
+               .flags = static_cast<uint8_t>((flags & Call::kUneven) | (is_queued ? Call::kQueued : 0))};
+  seat.stamp.store(static_cast<uint64_t>(position) + 1, std::memory_order_release);
   return ticket;
 }
 
@@ -186,10 +198,8 @@ void lockstep_probe_end(int32_t ticket) {
     count_drop(*open);
     open->unseated.fetch_sub(1, std::memory_order_release);
   } else if (const Call* seated = call_of(ticket)) {
-    Call call = *seated;
-    call.end_ns = now_ns();
     // The queue first, so that a reader that goes from the seats to the queue cannot miss the call.
-    enqueue(*open, call);
+    enqueue(*open, *seated, now_ns());
     open->seats[ticket].stamp.store(Slot::kFree, std::memory_order_release);
   }
 }
