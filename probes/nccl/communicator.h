@@ -38,7 +38,9 @@ class Communicator {
   }
   void stop_channel(uint64_t serial) {
     OpenTask* open = find(serial);
-    if (open != nullptr && ++open->stopped >= open->channels && open->stopped >= open->started)
+    if (open == nullptr) return;
+    ++open->stopped;
+    if (open->stopped >= open->channels && open->stopped >= open->started)
       end_with_overtaken(serial, open->plan_start);
   }
 

@@ -6,8 +6,36 @@ from ctypes import c_bool, c_char, c_int32, c_int64, c_uint8, c_uint16, c_uint64
 
 SEATS = 1024
 QUEUE_ROWS = 32768
-OPS = "other all_reduce all_gather reduce_scatter barrier all_to_all broadcast reduce gather scatter send recv".split()
-TYPES = "unknown int8 uint8 int16 uint16 int32 uint32 int64 uint64 float8 float16 bfloat16 float32 float64".split()
+OPS = [
+    "other",
+    "all_reduce",
+    "all_gather",
+    "reduce_scatter",
+    "barrier",
+    "all_to_all",
+    "broadcast",
+    "reduce",
+    "gather",
+    "scatter",
+    "send",
+    "recv",
+]
+TYPES = [
+    "unknown",
+    "int8",
+    "uint8",
+    "int16",
+    "uint16",
+    "int32",
+    "uint32",
+    "int64",
+    "uint64",
+    "float8",
+    "float16",
+    "bfloat16",
+    "float32",
+    "float64",
+]
 UNEVEN, QUEUED, AFTER_GAP = 2, 4, 8
 JOINED, LEFT = 1, 2
 
@@ -27,7 +55,11 @@ class Slot(ctypes.Structure):
 
 class Group(ctypes.Structure):
     _fields_ = fields(
-        (c_int64, "entered"), (c_uint64, "id"), (c_int32, "size place"), (c_uint8, "state library"), (c_char * 38, "name")
+        (c_int64, "entered"),
+        (c_uint64, "id"),
+        (c_int32, "size place"),
+        (c_uint8, "state library"),
+        (c_char * 38, "name"),
     )
 
 
