@@ -141,7 +141,7 @@ void Agent::send(Batch batch, const std::vector<Followed*>& senders) {
 void Agent::recover_from(const std::exception& failure) {
   constexpr size_t kMostWarnings = 8;
   if (warnings_.size() < kMostWarnings && warnings_.insert(failure.what()).second)
-    warn(fmt::format("the job goes on unwatched, and the agent keeps trying: {}", failure.what()));
+    warn(fmt::format("no job is watched for now, and the agent keeps trying: {}", failure.what()));
   for (auto& [name, ring] : rings_) ring.reader->rewind();
   shed_dead_rings();
 }

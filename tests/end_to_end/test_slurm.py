@@ -149,14 +149,16 @@ def test_a_watched_job_is_heard_from_both_nodes_and_keeps_its_status(cluster, tm
     job = [PROGRAM.parent / "examples/mpi_job", "--steps", 30, "--fault", "sleep", "--rank", 3, "--seconds", 5]
     command = ["sh", "-c", 'srun --mpi=pmix "$@" && exit 7', "-", *job]
     script = """
-        sbatch --wait --nodes=2 --ntasks-per-node=2 "$@"; echo "status $?"
+        sbatch --nodes=2 --ntasks-per-node=2 "$@"
+        while [[ -n $(squeue --noheader) ]]; do sleep 0.3; done  # sbatch --wait would sleep for half a minute
+        scontrol show job 1 | grep -o 'ExitCode=[0-9]*'
         srun --nodes=2 --mpi=none ls -A /dev/shm
     """
     watch = [PROJECT / "slurm/watch.sbatch", "live out", "--hang-after", 2, "--"]
     result = run(*cluster, "bash", "-c", script, "-", *watch, *command, cwd=tmp_path, env={"LOCKSTEP": str(PROGRAM)})
     log = "".join(log.read_text() for log in tmp_path.glob("lockstep-*.log"))
 
-    assert "status 7" in result.stdout, result.stderr + log
+    assert "ExitCode=7" in result.stdout, result.stderr + log
     assert "lockstep" not in result.stdout
     assert not list(tmp_path.glob("live out/.private*"))
     alerts = [json.loads(line) for line in (tmp_path / "live out/alerts.jsonl").read_text().splitlines()]

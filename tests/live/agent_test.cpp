@@ -295,5 +295,12 @@ TEST_F(AgentTest, RefusesAFolderThatIsTakenOrNotPrivate) {
   EXPECT_THROW(Agent(other.path(), collector), Error);
 }
 
+TEST_F(AgentTest, RefusesAnotherUsersFolder) {
+  const TemporaryDirectory other;
+  if (chown(other.path().c_str(), geteuid() + 1, getegid()) != 0)
+    GTEST_SKIP() << "only root can give it away";
+  EXPECT_THROW(Agent(other.path(), collector), Error);
+}
+
 }  // namespace
 }  // namespace lockstep::live

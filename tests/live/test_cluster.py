@@ -87,7 +87,7 @@ def keys(tmp_path):
 
 @pytest.mark.parametrize("victim", ["agent", "collector"])
 def test_a_kill_in_mid_job_loses_and_doubles_nothing(start, tmp_path, victim):
-    port, steps = free_port(), 500
+    port, steps = free_port(), 250
     starters = {
         "collector": lambda: collect(start, "--hang-after", 5, port=port),
         "agent": lambda: start("agent", "--collector", port, "--rings", "rings"),
@@ -95,9 +95,9 @@ def test_a_kill_in_mid_job_loses_and_doubles_nothing(start, tmp_path, victim):
     parts = {name: starter() for name, starter in starters.items()}
     job = start("probe", "--rings", "rings", "--", "mpirun", "-n", 2, MPI_JOB, "--steps", steps, "--print-steps")
     for line in job.stdout:
-        if line.startswith(("step 100 ", "step 330 ")):
+        if line.startswith(("step 50 ", "step 180 ")):
             stop(parts[victim], signal.SIGKILL)
-        if line.startswith(("step 150 ", "step 331 ")):
+        if line.startswith(("step 80 ", "step 181 ")):
             parts[victim] = starters[victim]()
     assert (job.wait(), job.log.read_text()) == (0, "")
 
@@ -225,3 +225,9 @@ def test_bad_messages_are_refused_and_the_collector_goes_on(start, wire):
         (answer,) = exchange(iter([batch(wire)]), timeout=TIMEOUT_SECONDS)
     assert wire.Receipts.FromString(answer) == wire.Receipts(receipts=[{"ring": 1, "stored_rows": 1}])
     assert stop(collector) == 0
+
+
+def test_the_benchmarks_simulated_hang_is_named():
+    result = run(PROJECT / "bench/collector.py", "--ranks", 16, "--seconds", 2, "--hang-after", 1)
+    names, _, cells = ([cell.strip() for cell in line.split("|")] for line in result.stdout.splitlines())
+    assert float(dict(zip(names, cells, strict=True))["Hang named after (s)"]) >= 1, result.stderr

@@ -94,7 +94,7 @@ def test_a_terminals_signals_reach_the_job_once(tmp_path):
 
 def test_the_environment_is_added_to_and_the_rings_are_removed(tmp_path):
     given = {"LD_PRELOAD": "libm.so.6", "PYTHONPATH": "mine", "NCCL_PROFILER_PLUGIN": "theirs", "SLURM_JOB_ID": "12"}
-    result = watch(tmp_path, *PRINT_ENVIRONMENT, prefix=["env", "ASAN_OPTIONS=verify_asan_link_order=0"], env=given)
+    result = watch(tmp_path, *PRINT_ENVIRONMENT, env=given)
     seen = json.loads(result.stdout)
     assert seen["LD_PRELOAD"] == f"libm.so.6:{LIBRARIES.resolve()}/liblockstep_mpi.so"
     assert seen["PYTHONPATH"] == f"{LIBRARIES.resolve()}/python/auto:mine"
