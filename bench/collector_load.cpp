@@ -125,11 +125,12 @@ Tally play_agent(const Job& job, int32_t host, Sink& link, Nanos until) {
   Rows stored{};
   Tally tally;
   Nanos last_receipt{};
-  Nanos due = job.start + jitter(host, 0, kHeartbeat);
+  const Nanos heartbeat = heartbeat_for(job.ranks);
+  Nanos due = job.start + jitter(host, 0, heartbeat);
   while (due < until) {
     std::this_thread::sleep_for(due - wall_time());
     const Nanos now = wall_time();
-    due = now + kHeartbeat;
+    due = now + heartbeat;
     Batch batch;
     for (int32_t slot = 0; slot < kRanksPerAgent; ++slot) {
       batch.push_back(job.report((host * kRanksPerAgent) + slot, sent[slot], now));

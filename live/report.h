@@ -28,6 +28,9 @@ using Batch = std::vector<Report>;
 
 constexpr Nanos kHeartbeat = 50ms;
 
+// A batch costs the collector as much as fifty calls do, so the agents of a large job send fewer.
+constexpr Nanos heartbeat_for(int32_t world_size) { return kHeartbeat * std::clamp(world_size / 512, 1, 8); }
+
 // The rows before `stored_rows` are in the collector's files, and the agent may let the probe write over
 // them. Later ones have to be sent again after a broken connection; the collector knows those that it already
 // has.

@@ -72,8 +72,10 @@ LOCKSTEP_EXPORT int lockstep_probe_covers(int32_t library);
 // other end or the root, or else -1. Returns a ticket, which has to be passed to lockstep_probe_end once.
 LOCKSTEP_EXPORT int32_t lockstep_probe_enter(int32_t group, int32_t op, int64_t bytes, int32_t type,
                                              int32_t peer, int32_t flags);
-// The rank waits for the call from now on, or has just asked whether it is done.
+// The rank waits for the call from now on, or is about to ask whether it is done.
 LOCKSTEP_EXPORT void lockstep_probe_await(int32_t ticket);
+// It has asked, and the call goes on. If it asks again at once, the time between counts as waiting.
+LOCKSTEP_EXPORT void lockstep_probe_poll(int32_t ticket);
 // The rank has stopped waiting for a call that goes on.
 LOCKSTEP_EXPORT void lockstep_probe_resume(int32_t ticket);
 // A device has started a call that had only been queued.

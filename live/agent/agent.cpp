@@ -37,12 +37,18 @@ void Agent::run(const std::stop_token& stop) {
   while (!stop.stop_requested()) {
     const Clock::time_point start = Clock::now();
     const Outcome outcome = beat();
-    pause = outcome == Outcome::kFailed ? std::min(2 * pause, kLongestBackOff) : kHeartbeat;
+    pause = outcome == Outcome::kFailed ? std::min(2 * pause, kLongestBackOff) : heartbeat();
     if (outcome != Outcome::kBehind) sleep_until(start + pause, stop);
   }
   const Clock::time_point deadline = Clock::now() + kLongestLastDrain;
   while (beat() == Outcome::kBehind && Clock::now() < deadline) {
   }
+}
+
+Nanos Agent::heartbeat() const {
+  int32_t smallest_job = rings_.empty() ? 0 : kMaxRanks;
+  for (const auto& [name, ring] : rings_) smallest_job = std::min(smallest_job, ring.reader->world_size());
+  return heartbeat_for(smallest_job);
 }
 
 Agent::Outcome Agent::beat() {

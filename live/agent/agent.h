@@ -38,6 +38,7 @@ class Agent {
     bool is_done = false;  // its last report has been taken, or it is damaged
   };
 
+  [[nodiscard]] Nanos heartbeat() const;
   void find_rings();
   void set_aside(const std::string& name, const std::exception& cause);
   void report_all();

@@ -149,8 +149,8 @@ Report RingReader::read() {
   Groups groups(ring);
   read_queue(ring, groups, report);
   forget_ended(ring, report);
-  const size_t unsound = std::erase_if(
-      report.open, [&](const ProbedCall& call) { return call.end != 0ns || !groups.admit(call); });
+  const size_t unsound =
+      std::erase_if(report.open, [&](const ProbedCall& call) { return !groups.admit(call); });
   if (unsound > 0) warn_of_damage();
 
   report.groups = groups.list();
@@ -170,8 +170,13 @@ std::vector<ProbedCall> RingReader::read_seats(Ring& ring) const {
   for (const Slot& seat : ring.seats) {
     const uint64_t stamp = seat.stamp.load(std::memory_order_relaxed);
     if (stamp == Slot::kFree || stamp == Slot::kBeingWritten) continue;
-    const std::optional<ProbedCall> call = copy_call(seat, stamp, epoch_);
-    if (call && static_cast<uint64_t>(call->position) + 1 == stamp) open.push_back(*call);
+    std::optional<ProbedCall> call = copy_call(seat, stamp, epoch_);
+    if (!call || static_cast<uint64_t>(call->position) + 1 != stamp) continue;
+    if (call->end != 0ns) {
+      call->flags |= ProbedCall::kPolled;
+      call->awaited = std::exchange(call->end, 0ns);
+    }
+    open.push_back(*call);
   }
   std::ranges::sort(open, {}, &ProbedCall::position);
   const auto doubled = std::ranges::unique(open, {}, &ProbedCall::position);

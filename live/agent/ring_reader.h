@@ -30,6 +30,7 @@ class RingReader {
   void rewind();
 
   [[nodiscard]] RingId id() const { return rank_.ring; }
+  [[nodiscard]] int32_t world_size() const { return rank_.world_size; }
 
  private:
   class Groups;

@@ -1,5 +1,7 @@
 #include "live/alerts/lines.h"
 
+#include <fmt/core.h>
+
 #include "core/dates.h"
 #include "dashboards/json.h"
 
@@ -11,12 +13,18 @@ using dashboards::Json;
 // Names come from users' environments, in any encoding.
 std::string dump(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
 
+// "2026-03-02T02:04:11.250Z"
+std::string to_the_millisecond(Nanos instant) {
+  std::string text = format_time(instant);
+  return text.insert(text.size() - 1, fmt::format(".{:03}", instant % 1s / 1ms));
+}
+
 Json json_of(const Alert& alert) {
   RunResult run;
   run.job_id = alert.job_id;
   Finding finding = alert.finding;
   if (!Json::accept(finding.evidence)) finding.evidence = "{}";
-  Json json{{"id", alert.id}, {"job", alert.job}, {"raised_at", format_time(alert.raised)}};
+  Json json{{"id", alert.id}, {"job", alert.job}, {"raised_at", to_the_millisecond(alert.raised)}};
   json.update(dashboards::finding_of(run, finding));
   return json;
 }
@@ -43,7 +51,7 @@ std::string withdrawal_line(const Alert& alert, Withdrawal reason, Nanos time) {
   return dump({{"id", alert.id},
                {"job", alert.job},
                {"reason", name_of(reason)},
-               {"withdrawn_at", format_time(time)}});
+               {"withdrawn_at", to_the_millisecond(time)}});
 }
 
 std::string firing_notice(const Alert& alert) {
@@ -54,7 +62,8 @@ std::string firing_notice(const Alert& alert) {
 
 std::string withdrawal_notice(const Alert& alert, Withdrawal reason, Nanos time) {
   Json json = json_of(alert);
-  json.update({{"state", "withdrawn"}, {"reason", name_of(reason)}, {"withdrawn_at", format_time(time)}});
+  json.update(
+      {{"state", "withdrawn"}, {"reason", name_of(reason)}, {"withdrawn_at", to_the_millisecond(time)}});
   return dump(json);
 }
 

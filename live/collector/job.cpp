@@ -78,7 +78,8 @@ void Job::admit(const ProbedRank& rank, uint64_t rows) {
 }
 
 bool Job::is_heard(const LiveRank& rank) const {
-  return rank.state == ProcessState::kGone || last_heard_ - rank.heard < kLongestSilence;
+  return rank.state == ProcessState::kGone ||
+         last_heard_ - rank.heard < kLongestSilence + heartbeat_for(roster_.world_size);
 }
 
 size_t Job::least_history() const {

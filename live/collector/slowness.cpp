@@ -148,7 +148,7 @@ Finding word(Finding finding, std::span<const Charge> charges, const Job& job) {
   }
   finding.confidence = std::max(finding.confidence, diagnose::confidence_from(stretch.behind, stretch.steps));
   finding.summary = fmt::format(
-      "{}{} works for {} between its calls in a step, and its peers for {}, in {} of the last {} steps.",
+      "{}{} works for {} between its calls in a step, and its peers for {}, in {} of the last {} steps",
       diagnose::describe_ranks(finding.ranks, job.roster()), charges.size() == 1 ? "" : ": the worst",
       format_duration(round_nanos(typical.work_ns)), format_duration(round_nanos(typical.peers_ns)),
       stretch.behind, stretch.steps);

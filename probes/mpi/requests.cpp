@@ -120,9 +120,11 @@ class Completion {
     return MPI_SUCCESS;
   }
 
-  // The calls stay awaited, since a rank that tests in a loop is waiting.
   int keep_polling() {
-    while (Request* request = pop()) requests.put_back(request, request->handle);
+    while (Request* request = pop()) {
+      lockstep_probe_poll(request->ticket);
+      requests.put_back(request, request->handle);
+    }
     return MPI_SUCCESS;
   }
 

@@ -38,7 +38,7 @@ struct Call {
   int64_t sequence;  // among the group's collectives, from 1; 0 for a send or receive
   int64_t start_ns;
   int64_t awaited_ns;  // since when the rank waits for it; 0 while it does not
-  int64_t end_ns;
+  int64_t end_ns;      // in a seat: when the rank last polled it in vain, unless it is waiting now
   int64_t bytes;
   int32_t step;  // how many had been marked
   int32_t peer;

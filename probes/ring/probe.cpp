@@ -15,6 +15,7 @@ constexpr int32_t kNoTicket = -1;
 constexpr int32_t kUnseated = -2;
 // A call that stays open is passed over by the calls that wrap around to its seat.
 constexpr size_t kSeatsTried = 64;
+constexpr int64_t kLongestTurnOfPollingNs = 10'000;
 
 static_assert(Call::kUneven == kLockstepUneven);
 
@@ -171,7 +172,21 @@ int32_t lockstep_probe_enter(int32_t group, int32_t op, int64_t bytes, int32_t t
 }
 
 void lockstep_probe_await(int32_t ticket) {
-  if (Call* call = call_of(ticket)) update(call->awaited_ns, now_ns());
+  Call* call = call_of(ticket);
+  if (call == nullptr) return;
+  const int64_t now = now_ns();
+  if (call->end_ns == 0) {
+    update(call->awaited_ns, now);
+    return;
+  }
+  // Work between two polls moves the start of the wait on, so that its length stays true.
+  if (now - call->end_ns > kLongestTurnOfPollingNs)
+    update(call->awaited_ns, call->awaited_ns + now - call->end_ns);
+  update(call->end_ns, int64_t{0});
+}
+
+void lockstep_probe_poll(int32_t ticket) {
+  if (Call* call = call_of(ticket)) update(call->end_ns, now_ns());
 }
 
 void lockstep_probe_resume(int32_t ticket) {

@@ -112,7 +112,7 @@ TEST_F(OutletsTest, EachAlertGoesOnceToEachOutlet) {
   }
   EXPECT_EQ(
       read_file(path("alerts.jsonl")),
-      R"({"id":"a","job":"llama","raised_at":"2027-01-15T08:00:00Z","kind":"hang","cause":"not_entered",)"
+      R"({"id":"a","job":"llama","raised_at":"2027-01-15T08:00:00.000Z","kind":"hang","cause":"not_entered",)"
       R"("layer":"application","ranks":[4,5],"hosts":["gpu-1","gpu-2"],"devices":[],"job_id":"77",)"
       R"("confidence":0.5,"lost_seconds":0.0,"step_gain_seconds":null,"summary":"It stopped.",)"
       R"("next_step":"","evidence":{"waiting":6}})"

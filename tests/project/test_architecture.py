@@ -4,8 +4,8 @@ import re
 
 from support.program import PROJECT
 
-ONLY_USER = {"mpi.h": "mpi", "hdf5.h": "storage", "simdjson.h": "stages", "CLI/CLI.hpp": "cli"}
-ONLY_USER |= {"curl/curl.h": "http", "civetweb.h": "http"}
+ONLY_USERS = {"mpi.h": "mpi probes bench", "hdf5.h": "storage", "simdjson.h": "stages", "CLI/CLI.hpp": "cli"}
+ONLY_USERS |= {"curl/curl.h": "http", "civetweb.h": "http", "grpcpp/grpcpp.h": "live"}
 
 
 def allowed_folders():
@@ -28,4 +28,4 @@ def test_includes_follow_the_table():
             text = source.read_text()
             assert set(re.findall(r'#include "([^/"]+)', text)) <= allowed, source
             for header in re.findall(r"#include <(.*)>", text):
-                assert ONLY_USER.get(header, folder) == folder, source
+                assert folder in ONLY_USERS.get(header, folder).split(), source
