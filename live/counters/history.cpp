@@ -37,8 +37,9 @@ void advance(Flow& flow, const Connection& next, Nanos span) {
   blend(flow.sent_rate, growth(last.sent_bytes, next.sent_bytes) / time);
   blend(flow.retransmit_rate, growth(last.retransmits, next.retransmits) / time);
   blend(flow.backed_up_share, backed_up / time);
-  // These two are taken at different moments and then compared, so they need more samples.
+  // These are taken at different moments and then compared, so they need more samples.
   const auto blend_slowly = blender(span / 3);
+  blend_slowly(flow.queued_bytes, static_cast<double>(next.queued_bytes));
   blend_slowly(flow.flying_bytes, static_cast<double>(next.flying_bytes));
   blend_slowly(flow.unread_bytes, static_cast<double>(next.unread_bytes));
   if (flow.backed_up_share < kStrainEnds) flow.strained_for = {};

@@ -40,6 +40,7 @@ struct Flow {
   double sent_rate = 0;        // bytes/s
   double retransmit_rate = 0;  // segments/s
   double backed_up_share = 0;
+  double queued_bytes = 0;
   double flying_bytes = 0;
   double unread_bytes = 0;
   Nanos strained_for{};  // for how long it has been backed up much of the time

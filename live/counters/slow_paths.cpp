@@ -50,6 +50,10 @@ struct Edge {
   [[nodiscard]] double path_share() const {
     return share() * std::max(0.0, 1 - (to.flow->unread_bytes / std::max(1.0, from.flow->flying_bytes)));
   }
+  // TCP keeps data back while its own host's queue is full, so what it has let go waits further on.
+  [[nodiscard]] const End& end_of_queue() const {
+    return from.flow->flying_bytes >= 0.5 * from.flow->queued_bytes ? to : from;
+  }
   [[nodiscard]] bool leaves_host() const { return from.host != to.host; }
   [[nodiscard]] bool is_read() const {
     return to.flow->unread_bytes < kMostUnreadShare * from.flow->flying_bytes;
@@ -140,8 +144,7 @@ class Case {
     }
     for (const Edge* edge : others) {
       if (!edge->is_yardstick_for(worst())) continue;
-      is_cleared_ |= suspect.has(edge->from) == sends &&
-                     edge->traffic() >= kContrast * speed_ * std::max(edge->path_share(), kUnseenShare);
+      is_cleared_ |= suspect.has(edge->from) == sends && edge->speed() >= kContrast * speed_;
       other_backlog_ += edge->path_share();
     }
 
@@ -166,7 +169,7 @@ class Case {
   // Orders suspects that carry equally many slow edges, such as the two ends of one.
   [[nodiscard]] auto strength() const {
     return std::tuple(is_shaped_, !is_cleared_, std::floor(other_backlog_ / (2 * kUnseenShare)),
-                      suspect_.has(worst().from), suspect_.rank != kNoRank);
+                      suspect_.has(worst().end_of_queue()), suspect_.rank != kNoRank);
   }
 
   [[nodiscard]] SlowLink report() const {

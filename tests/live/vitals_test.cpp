@@ -24,6 +24,7 @@ struct Stream {
   double backed_up = 0;  // share of the time
   int64_t rate = 10'000'000;
   bool is_read = true;
+  bool has_left = false;  // most of its backlog has been sent
 };
 
 // A job whose counters grow as its public members say.
@@ -70,7 +71,8 @@ class MadeUpJob {
       end.sent_bytes += stream.rate / (1s / kTick);
       end.busy += kTick;
       end.backed_up += of_tick(stream.backed_up);
-      end.queued_bytes = end.flying_bytes = std::llround(200'000 * stream.backed_up);
+      end.queued_bytes = std::llround(200'000 * stream.backed_up);
+      end.flying_bytes = end.queued_bytes / (stream.has_left ? 1 : 4);
       samples[stream.from].network->connections.push_back(end);
       samples[stream.to].network->connections.push_back(
           {.id = end.id, .unread_bytes = stream.is_read ? 0 : end.flying_bytes});
@@ -135,7 +137,8 @@ TEST(SlowLinks, BreaksTheTieBetweenTheEndsOfOneEdge) {
     change(job);
     return job.run(4s).named();
   };
-  EXPECT_THAT(named([](MadeUpJob&) {}), ElementsAre("1")) << "the sender, for want of more";
+  EXPECT_THAT(named([](MadeUpJob&) {}), ElementsAre("1"));
+  EXPECT_THAT(named([](MadeUpJob& job) { job.streams[1].has_left = true; }), ElementsAre("2"));
   EXPECT_THAT(named([](MadeUpJob& job) { job.streams[2].backed_up = 0.08; }), ElementsAre("2"));
   EXPECT_THAT(named([](MadeUpJob& job) { job.streams.push_back({1, 4}); }), ElementsAre("2"));
   EXPECT_THAT(named([](MadeUpJob& job) {
