@@ -105,9 +105,9 @@ def test_a_throttled_address_in_a_shared_namespace_is_named_alone(tmp_path):
         "tc class add dev lo parent 1: classid 1:1 htb rate 50mbit quantum 65536",
         f"tc filter add dev lo parent 1: protocol ip u32 match ip src 10.8.0.{CULPRIT + 1} flowid 1:1",
     ]
-    *launcher, python, script = gloo_job(ranks=4)
-    on_own_address = ["sh", "-c", 'GLOO_SOCKET_IFNAME=own$RANK exec "$@"', "sh"]
-    command = [*launcher, *on_own_address, python, script, "--elements", 125_000, *ENDLESS]
+    *launcher, program = mpi_job(ranks=4)
+    on_own_address = ["sh", "-c", 'OMPI_MCA_btl_tcp_if_include=own$OMPI_COMM_WORLD_RANK exec "$@"', "sh"]
+    command = [*launcher, *OVER_TCP, *on_own_address, program, "--bytes", 500_000, *ENDLESS]
     with watch(tmp_path, network(0, *interfaces, *shaping) + command, hang_after=30) as job:
         await_link(job)
     assert named(job) == SLOW_LINK
