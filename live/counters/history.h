@@ -111,7 +111,8 @@ class History {
 
 using JobHistory = std::map<TraceRank, History>;
 
-// To three decimals, for evidence.
+// For evidence.
+inline int64_t whole(double count) { return std::llround(std::min(count, double{kLargestCount})); }
 inline double rounded(double figure) { return std::round(1000 * figure) / 1000; }
 
 }  // namespace lockstep::live

@@ -66,13 +66,13 @@ Json describe(TraceRank rank, const History& history, Nanos span) {
                 {"cpu_s", rounded(usage.cpu)},
                 {"run_queue_s", rounded(usage.run_queue)},
                 {"disk_wait_s", rounded(usage.disk_wait)},
-                {"voluntary_switches", usage.voluntary_switches},
-                {"involuntary_switches", usage.involuntary_switches},
-                {"written_bytes", usage.written_bytes},
-                {"tcp_retransmits", usage.retransmits},
+                {"voluntary_switches", whole(usage.voluntary_switches)},
+                {"involuntary_switches", whole(usage.involuntary_switches)},
+                {"written_bytes", whole(usage.written_bytes)},
+                {"tcp_retransmits", whole(usage.retransmits)},
                 {"tcp_queued_bytes", queued},
                 {"tcp_unread_bytes", unread},
-                {"port_errors", usage.port_errors}};
+                {"port_errors", whole(usage.port_errors)}};
   for (const PortLoad& port : history.ports()) {
     if (has_failed(port)) counters["ports_down"].push_back(port.latest.name);
   }

@@ -52,7 +52,7 @@ struct Edge {
   }
   // TCP keeps data back while its own host's queue is full, so what it has let go waits further on.
   [[nodiscard]] const End& end_of_queue() const {
-    return from.flow->flying_bytes >= 0.5 * from.flow->queued_bytes ? to : from;
+    return from.flow->flying_bytes >= 0.25 * from.flow->queued_bytes ? to : from;
   }
   [[nodiscard]] bool leaves_host() const { return from.host != to.host; }
   [[nodiscard]] bool is_read() const {
@@ -105,19 +105,22 @@ std::vector<Edge> join_ends(const JobHistory& job, const Roster& roster, Nanos n
   return edges;
 }
 
-void mark_slow(std::span<Edge> edges) {
-  for (const bool leaves_host : {false, true}) {
-    std::vector<double> speeds;
-    for (const Edge& edge : edges) {
-      if (edge.leaves_host() == leaves_host) speeds.push_back(-edge.speed());
-    }
-    if (speeds.empty()) continue;
-    const double good_speed = -quantile(std::move(speeds), 0.1);
-    for (Edge& edge : edges) {
-      if (edge.leaves_host() != leaves_host) continue;
-      edge.is_slow = edge.is_strained() && (edge.from.is_shaped || kContrast * edge.speed() <= good_speed);
-    }
+// Of the edges between hosts, or of those within them.
+void mark_slow(std::span<Edge> edges, bool leaves_host) {
+  std::vector<Edge*> strained;
+  for (Edge& edge : edges) {
+    if (edge.leaves_host() == leaves_host && edge.is_strained()) strained.push_back(&edge);
   }
+  if (strained.empty()) return;
+  const Edge& busiest = *std::ranges::max(strained, {}, &Edge::traffic);
+  std::vector<double> speeds;
+  for (const Edge& edge : edges) {
+    if (edge.is_yardstick_for(busiest)) speeds.push_back(edge.speed());
+  }
+  // The best tenth, since in a small job most edges may touch the slow link.
+  const auto good = speeds.begin() + (std::ssize(speeds) / 10);
+  std::ranges::nth_element(speeds, good, std::greater());
+  for (Edge* edge : strained) edge->is_slow = edge->from.is_shaped || kContrast * edge->speed() <= *good;
 }
 
 double slow_weight(std::span<const Edge> edges) {
@@ -184,12 +187,11 @@ class Case {
 
     std::string symptom = fmt::format("data waits for it {:.0f}% of the time and moves at {}/s",
                                       100 * worst().share(), size_of(speed_));
-    nlohmann::json evidence{{"slow_connections", shown},
-                            {"link_bytes_per_s", std::round(speed_)},
-                            {"shaped_on_host", is_shaped_}};
+    nlohmann::json evidence{
+        {"slow_connections", shown}, {"link_bytes_per_s", whole(speed_)}, {"shaped_on_host", is_shaped_}};
     if (usual_speed_ > speed_) {
       symptom += fmt::format(", against {}/s or more elsewhere", size_of(usual_speed_));
-      evidence["usual_bytes_per_s"] = std::round(usual_speed_);
+      evidence["usual_bytes_per_s"] = whole(usual_speed_);
     }
     if (is_shaped_) symptom += "; a queueing discipline on its host holds packets back";
     if (rival_) symptom += fmt::format("; the fault may also be at the other end, rank {}", rival_->value);
@@ -202,12 +204,12 @@ class Case {
 
  private:
   [[nodiscard]] const Edge& worst() const { return *slow_.front(); }
-  static std::string size_of(double bytes) { return format_size(ByteCount(std::llround(bytes))); }
+  static std::string size_of(double bytes) { return format_size(ByteCount(whole(bytes))); }
   static nlohmann::json describe(const Edge& edge) {
     return {{"from", edge.from.rank.value},
             {"to", edge.to.rank.value},
             {"backed_up_share", rounded(edge.share())},
-            {"bytes_per_s", std::round(edge.traffic())},
+            {"bytes_per_s", whole(edge.traffic())},
             {"round_trip_s", seconds(edge.from.flow->latest.round_trip)},
             {"retransmits_per_s", rounded(edge.from.flow->retransmit_rate)}};
   }
@@ -257,7 +259,7 @@ std::vector<SlowLink> find_slow_paths(const JobHistory& job, const Roster& roste
   if (std::ranges::none_of(job, has_strain)) return {};
 
   std::vector<Edge> edges = join_ends(job, roster, now);
-  mark_slow(edges);
+  for (const bool leaves_host : {false, true}) mark_slow(edges, leaves_host);
   const double negligible = kMostUnexplained * slow_weight(edges);
   std::vector<SlowLink> links;
   for (size_t tried = 0; slow_weight(edges) > negligible; ++tried) {

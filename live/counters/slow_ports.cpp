@@ -71,13 +71,13 @@ std::optional<SlowLink> judge(const PortLoad& load, const Figures& usual) {
     return std::nullopt;
   }
   link.evidence = nlohmann::json{{"port", port.name},
-                                 {"bytes_per_s", std::round(load.byte_rate)},
+                                 {"bytes_per_s", whole(load.byte_rate)},
                                  {"rate_mbps", port.rate_mbps},
                                  {"usual_rate_mbps", usual.rate_mbps},
                                  {"errors_per_s", rounded(load.error_rate)},
                                  {"usual_errors_per_s", rounded(usual.error_rate)},
-                                 {"transmit_waits_per_s", std::round(load.wait_rate)},
-                                 {"usual_transmit_waits_per_s", std::round(usual.wait_rate)}}
+                                 {"transmit_waits_per_s", whole(load.wait_rate)},
+                                 {"usual_transmit_waits_per_s", whole(usual.wait_rate)}}
                       .dump();
   return link;
 }

@@ -72,7 +72,7 @@ class MadeUpJob {
       end.busy += kTick;
       end.backed_up += of_tick(stream.backed_up);
       end.queued_bytes = std::llround(200'000 * stream.backed_up);
-      end.flying_bytes = end.queued_bytes / (stream.has_left ? 1 : 4);
+      end.flying_bytes = end.queued_bytes / (stream.has_left ? 1 : 10);
       samples[stream.from].network->connections.push_back(end);
       samples[stream.to].network->connections.push_back(
           {.id = end.id, .unread_bytes = stream.is_read ? 0 : end.flying_bytes});
@@ -167,6 +167,17 @@ TEST(SlowLinks, NamesEachOfAFewInALargeJobAndNoneOfMany) {
   EXPECT_THAT(job.run(3s).named(), ElementsAre("10", "200"));
   for (int rank = 20; rank < 200; rank += 10) throttle(rank);
   EXPECT_THAT(job.run(3s).named(), IsEmpty());
+}
+
+TEST(SlowLinks, LooksPastConnectionsThatCarryLittle) {
+  MadeUpJob job(16);
+  job.ring();
+  job.streams[4].backed_up = job.streams[5].backed_up = 0.8;
+  for (int rank = 0; rank < 16; ++rank) {
+    for (int step = 2; step < 8; ++step)
+      job.streams.push_back({.from = rank, .to = (rank + step) % 16, .rate = 100});
+  }
+  EXPECT_THAT(job.run(3s).named(), ElementsAre("5"));
 }
 
 TEST(SlowLinks, BlamesNobodyIfAllAreSlow) {
