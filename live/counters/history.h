@@ -112,7 +112,9 @@ class History {
 using JobHistory = std::map<TraceRank, History>;
 
 // For evidence.
-inline int64_t whole(double count) { return std::llround(std::min(count, double{kLargestCount})); }
+inline int64_t whole(double count) {
+  return std::llround(std::min(count, static_cast<double>(kLargestCount)));
+}
 inline double rounded(double figure) { return std::round(1000 * figure) / 1000; }
 
 }  // namespace lockstep::live
