@@ -6,7 +6,7 @@ import pytest
 
 from support.program import PROJECT, need_tool, run, unshare
 from support.servers import eventually
-from support.watching import gloo_job, mpi_job, watch
+from watched_jobs import TORCH_PYTHON, gloo_job, mpi_job, watch
 
 CULPRIT = 2
 SLOW_LINK = [("slow_rank", "network", "network", [CULPRIT])]
@@ -52,6 +52,8 @@ def mpi_on_bridge(ranks, *options):
 
 
 def gloo_on_bridge(ranks, *options):
+    if not TORCH_PYTHON.exists():
+        pytest.skip("PyTorch is not installed")
     *launcher, python, script = gloo_job(ranks=ranks)
     settings = ["env", "MASTER_ADDR=10.9.0.1", "GLOO_SOCKET_IFNAME=eth0"]
     return [*launcher, *at_home("RANK"), *settings, python, script, "--elements", 125_000, *options]
