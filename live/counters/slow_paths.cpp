@@ -138,7 +138,8 @@ class Case {
     for (const Edge& edge : edges) {
       if (suspect.carries(edge)) (edge.is_slow ? slow_ : others).push_back(&edge);
     }
-    std::ranges::stable_sort(slow_, std::greater(), &Edge::share);
+    std::ranges::stable_sort(slow_, std::greater(),
+                             [](const Edge* edge) { return edge->share() * edge->traffic(); });
     const bool sends = suspect.has(worst().from);
     for (const Edge* edge : slow_) {
       is_shaped_ |= edge->from.is_shaped && suspect.has(edge->from);
@@ -215,7 +216,7 @@ class Case {
   }
 
   Suspect suspect_;
-  std::vector<const Edge*> slow_;  // the most backed up first
+  std::vector<const Edge*> slow_;  // those that hold up the most data first
   double speed_ = 0;               // of its link, in the direction of the worst edge
   double usual_speed_ = 0;         // of edges elsewhere; 0 if there is none to compare with
   double other_backlog_ = 0;       // the sum of the shares of its edges that do not count as slow

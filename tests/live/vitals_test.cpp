@@ -90,7 +90,7 @@ class MadeUpJob {
 };
 
 // Gives every rank a port at half of 100 Gb/s, and lets `fault` change that of the ranks of `odd`.
-auto ports_with(std::vector<int> odd, auto fault, bool is_infiniband = true) {
+auto ports_with(const std::vector<int>& odd, auto fault, bool is_infiniband = true) {
   return [=](int rank, Sample& sample) {
     std::vector<Port>& ports = sample.network->ports;
     if (ports.empty())
@@ -216,9 +216,9 @@ TEST(SlowLinks, IgnoresOneThatCostsTheJobNothing) {
 }
 
 TEST(SlowLinks, NamesTheHostOfAPortThatStandsOut) {
-  const auto named = [](std::vector<int> odd, auto fault, Nanos span = 5s) {
+  const auto named = [](const std::vector<int>& odd, auto fault, Nanos span = 5s) {
     MadeUpJob job(8, 2);
-    job.each_tick = ports_with(std::move(odd), fault);
+    job.each_tick = ports_with(odd, fault);
     return job.run(span).named();
   };
   const auto err = [](Port& port) { port.errors += 100; };
@@ -259,21 +259,21 @@ Finding explain_slow(const Shares& culprit, const Shares& peers) {
   return job.run(5s).explained(slow_rank());
 }
 
-MATCHER_P2(Is, cause, layer, "") { return arg.cause == cause && arg.layer == layer; }
+MATCHER_P2(blames, cause, layer, "") { return arg.cause == cause && arg.layer == layer; }
 
 TEST(Layers, ASlowRankWithoutADeviceSleepsOrBurnsOrStarves) {
-  EXPECT_THAT(explain_slow({.cpu = 0.1}, {.cpu = 0.9}), Is(Cause::kCompute, Layer::kApplication));
-  EXPECT_THAT(explain_slow({.cpu = 0.9}, {.cpu = 0.9}), Is(Cause::kCompute, Layer::kHost));
-  EXPECT_THAT(explain_slow({.cpu = 0.5, .run_queue = 0.5}, {.cpu = 0.5}), Is(Cause::kHost, Layer::kHost));
-  EXPECT_THAT(explain_slow({.state = ProcessState::kInDiskWait}, {}), Is(Cause::kHost, Layer::kHost));
-  EXPECT_THAT(explain_slow({.state = ProcessState::kUnknown}, {}), Is(Cause::kCompute, Layer::kDevice));
+  EXPECT_THAT(explain_slow({.cpu = 0.1}, {.cpu = 0.9}), blames(Cause::kCompute, Layer::kApplication));
+  EXPECT_THAT(explain_slow({.cpu = 0.9}, {.cpu = 0.9}), blames(Cause::kCompute, Layer::kHost));
+  EXPECT_THAT(explain_slow({.cpu = 0.5, .run_queue = 0.5}, {.cpu = 0.5}), blames(Cause::kHost, Layer::kHost));
+  EXPECT_THAT(explain_slow({.state = ProcessState::kInDiskWait}, {}), blames(Cause::kHost, Layer::kHost));
+  EXPECT_THAT(explain_slow({.state = ProcessState::kUnknown}, {}), blames(Cause::kCompute, Layer::kDevice));
 }
 
 TEST(Layers, ACrowdedHostDoesNotExplainOneSlowRank) {
   EXPECT_THAT(explain_slow({.cpu = 0.4, .run_queue = 0.6}, {.cpu = 0.4, .run_queue = 0.5}),
-              Is(Cause::kCompute, Layer::kHost));
+              blames(Cause::kCompute, Layer::kHost));
   EXPECT_THAT(explain_slow({.cpu = 0.6, .run_queue = 0.4}, {.cpu = 0.2, .run_queue = 0.1}),
-              Is(Cause::kCompute, Layer::kHost));
+              blames(Cause::kCompute, Layer::kHost));
 }
 
 TEST(Layers, SaysWhatHoldsAGpuBack) {
@@ -288,7 +288,7 @@ TEST(Layers, SaysWhatHoldsAGpuBack) {
     Device device = healthy;
     change(device);
     const Finding finding = explain_slow({.device = device}, {.device = healthy});
-    EXPECT_THAT(finding, Is(Cause::kCompute, Layer::kDevice));
+    EXPECT_THAT(finding, blames(Cause::kCompute, Layer::kDevice));
     return finding.summary;
   };
   EXPECT_EQ(summary([](Device&) {}), "Slow.");
@@ -311,14 +311,14 @@ TEST(Layers, AHangKeepsItsCauseAndGainsEvidence) {
   Finding hang = slow_rank();
   std::tie(hang.kind, hang.cause, hang.layer) = std::tuple(FindingKind::kHang, Cause::kSilent, Layer::kHost);
   const Finding finding = job.run(3s).explained(hang);
-  EXPECT_THAT(finding, Is(Cause::kSilent, Layer::kHost));
+  EXPECT_THAT(finding, blames(Cause::kSilent, Layer::kHost));
   EXPECT_EQ(finding.ranks, hang.ranks);
   EXPECT_THAT(finding.evidence,
               ::testing::StartsWith(R"({"steps":5,"counters":[{"rank":1,"state":"stopped",)"));
 }
 
 TEST(Layers, AStallIsTheLibrarysUnlessTheNetworkShowsAFault) {
-  const auto explained = [](auto fault) {
+  const auto explained = [](const auto& fault) {
     MadeUpJob job(3);
     job.ring().each_tick = ports_with({}, hold_back);
     job.run(1s).streams[0].backed_up = 1;
@@ -326,20 +326,20 @@ TEST(Layers, AStallIsTheLibrarysUnlessTheNetworkShowsAFault) {
     return job.run(3s).explained(
         {.kind = FindingKind::kHang, .cause = Cause::kStalled, .layer = Layer::kApplication});
   };
-  EXPECT_THAT(explained([](int, Sample&) {}), Is(Cause::kStalled, Layer::kLibrary));
+  EXPECT_THAT(explained([](int, Sample&) {}), blames(Cause::kStalled, Layer::kLibrary));
   EXPECT_THAT(explained(ports_with({2}, [](Port& port) { ++port.errors; })),
-              Is(Cause::kStalled, Layer::kNetwork));
+              blames(Cause::kStalled, Layer::kNetwork));
   EXPECT_THAT(explained([](int rank, Sample& sample) { sample.network->retransmits += rank == 0 ? 1 : 0; }),
-              Is(Cause::kStalled, Layer::kNetwork));
+              blames(Cause::kStalled, Layer::kNetwork));
   EXPECT_THAT(explained([](int rank, Sample& sample) { sample.network->retransmits += rank == 2 ? 1 : 0; }),
-              Is(Cause::kStalled, Layer::kLibrary))
+              blames(Cause::kStalled, Layer::kLibrary))
       << "it has nothing to send, so they are another program's";
 
   const Finding cut = explained([](int rank, Sample& sample) {
     ++sample.network->retransmits;
     sample.network->ports[0].is_up = rank != 2;
   });
-  EXPECT_THAT(cut, Is(Cause::kStalled, Layer::kNetwork));
+  EXPECT_THAT(cut, blames(Cause::kStalled, Layer::kNetwork));
   EXPECT_THAT(cut.summary, HasSubstr("rank 2 has lost the link"));
   EXPECT_TRUE(cut.ranks.empty());
 }
