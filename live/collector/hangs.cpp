@@ -54,7 +54,7 @@ class Inquiry {
     if (waits_.empty() || waits_.front().length < settings_.hang_after || is_agent_coming_back()) return {};
     for (const auto& [number, rank] : job_.ranks()) {
       if (job_.is_heard(rank) && !rank.is_frozen() && rank.unlisted == 0)
-        hangs_.records[number] = record_of(rank, settings_.hang_after);
+        hangs_.records[number] = record_of(rank, job_, settings_.hang_after);
     }
     if (const RankSet frozen = ranks_where(std::mem_fn(&LiveRank::is_frozen)); !frozen.empty()) {
       hangs_.findings = {blame_frozen(frozen)};

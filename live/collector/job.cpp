@@ -67,13 +67,18 @@ Nanos LiveRank::waited() const {
   return longest;
 }
 
+const Membership* LiveRank::membership_in(const JobGroup& group) const {
+  const auto found = std::ranges::find(groups, &group, [](const auto& entry) { return entry.second.shared; });
+  return found == groups.end() ? nullptr : &found->second;
+}
+
 bool Job::knows(const ProbedRank& rank) const {
   const auto found = ranks_.find(rank.rank);
   return found != ranks_.end() && found->second.identity.ring == rank.ring;
 }
 
 void Job::admit(const ProbedRank& rank, uint64_t rows) {
-  ranks_[rank.rank] = {.identity = rank, .rows = rows};
+  ranks_[rank.rank] = {.identity = rank, .rows = rows, .has_all_calls = rows == 0};
   roster_.hosts[rank.rank] = valid_utf8(rank.host);
 }
 
@@ -93,6 +98,8 @@ void Job::take(Report& report, Nanos now) {
   for (ProbedCall& call : report.ended) {
     see(rank, call);
     account_for(rank, call);
+    if (is_point_to_point(call.op)) ++rank.groups.at(call.group).messages[{call.peer, call.op}];
+    if (call.has(ProbedCall::kAfterGap)) rank.has_all_calls = false;
     rank.history.push_back(call);
   }
   calls_ += std::ssize(report.ended);
@@ -154,13 +161,12 @@ void Job::see(LiveRank& rank, ProbedCall& call) {
 
 void Job::keep_lead_up(const LiveRank& rank) {
   if (!dispute_ || dispute_->lead_ups.contains(rank.identity.rank)) return;
-  const auto membership =
-      std::ranges::find(rank.groups, dispute_->group, [](const auto& entry) { return entry.second.shared; });
-  if (membership == rank.groups.end() || membership->second.own.entered < dispute_->sequence) return;
+  const Membership* membership = rank.membership_in(*dispute_->group);
+  if (membership == nullptr || membership->own.entered < dispute_->sequence) return;
 
   const std::vector<ProbedCall> calls = latest_calls(rank, rank.history.size());
   const auto disputed = std::ranges::find_if(calls, [&](const ProbedCall& call) {
-    return call.group == membership->first && call.sequence == dispute_->sequence;
+    return call.group == membership->own.row && call.sequence == dispute_->sequence;
   });
   if (disputed != calls.end()) {
     const auto before = std::min<ptrdiff_t>(disputed - calls.begin(), kCallsBeforeHang);

@@ -29,6 +29,7 @@ struct JobGroup {
 struct Membership {
   ProbedGroup own;
   JobGroup* shared = nullptr;
+  std::map<std::pair<int32_t, Op>, int64_t> messages;  // that have ended, by peer and direction
 };
 
 struct LiveRank {
@@ -48,6 +49,7 @@ struct LiveRank {
   uint64_t rows = 0;      // of its queue, received
   int64_t positions = 0;  // calls that it is known to have entered
   int64_t dropped = 0;
+  bool has_all_calls = true;  // since its start
 
   Nanos in_calls{};
   Nanos last_end{};
@@ -59,6 +61,8 @@ struct LiveRank {
   // For how long it has done nothing but wait for that open call.
   [[nodiscard]] Nanos waited_for(const ProbedCall& call) const;
   [[nodiscard]] Nanos waited() const;
+  // Null if it has not reported that group.
+  [[nodiscard]] const Membership* membership_in(const JobGroup& group) const;
   [[nodiscard]] bool is_frozen() const {
     return !closed && (state == ProcessState::kStopped || state == ProcessState::kGone);
   }

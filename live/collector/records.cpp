@@ -64,14 +64,43 @@ class Recorder {
   std::map<uint16_t, int32_t> rows_;
 };
 
+int64_t messages_ended(const Membership& membership, int32_t peer, Op op) {
+  const auto found = membership.messages.find({peer, op});
+  return found == membership.messages.end() ? 0 : found->second;
+}
+
+// Calls that are awaited together end together, so an open message may long have arrived. It has if the other
+// end has come through more of its kind.
+bool has_arrived(const ProbedCall& call, const LiveRank& rank, const Job& job) {
+  const Membership& own = rank.groups.at(call.group);
+  const JobGroup& group = *own.shared;
+  if (!is_point_to_point(call.op) || call.peer < 0 || std::ssize(group.by_place) != group.group.size)
+    return false;
+  const auto peer = job.ranks().find(group.group.members[call.peer]);
+  if (peer == job.ranks().end() || !rank.has_all_calls || !peer->second.has_all_calls) return false;
+  const Membership* theirs = peer->second.membership_in(group);
+  const int32_t place = group.sorted_places.empty() ? own.own.place : group.sorted_places[own.own.place];
+  const auto earlier = std::ranges::count_if(rank.open, [&](const ProbedCall& other) {
+    return other.position < call.position &&
+           std::tie(other.group, other.peer, other.op) == std::tie(call.group, call.peer, call.op);
+  });
+  return theirs != nullptr && messages_ended(*theirs, place, call.op == Op::kSend ? Op::kRecv : Op::kSend) >
+                                  messages_ended(own, call.peer, call.op) + earlier;
+}
+
 }  // namespace
 
-RankRecord record_of(const LiveRank& rank, Nanos hang_after) {
+RankRecord record_of(const LiveRank& rank, const Job& job, Nanos hang_after) {
   Recorder recorder(rank);
   for (const auto& [row, membership] : rank.groups) {
     if (membership.own.entered > 0) recorder.group(row).entered = membership.own.entered;
   }
+  const auto is_under_way = [&](const ProbedCall& call) {
+    return rank.waited_for(call) > 0ns && !has_arrived(call, rank, job);
+  };
+  const bool waits_for_another = std::ranges::any_of(rank.open, is_under_way);
   for (const ProbedCall& call : latest_calls(rank, kCallsBeforeHang)) {
+    if (call.end == 0ns && waits_for_another && has_arrived(call, rank, job)) continue;
     const Nanos waited = call.end == 0ns ? rank.waited_for(call) : 0ns;
     // A receive may be posted long before it is needed, and then holds nobody up.
     if (call.end == 0ns && waited == 0ns && is_point_to_point(call.op) && !call.has(ProbedCall::kQueued))

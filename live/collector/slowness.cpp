@@ -33,9 +33,11 @@ struct Lag {
   double duration_ns = 0;
   double work_ns = 0;
   double peers_ns = 0;
+  double runner_up_ns = 0;  // the second most work of all
 
   [[nodiscard]] double excess_ns() const { return work_ns - peers_ns; }
   [[nodiscard]] bool is_behind() const { return excess_ns() >= kShareThatLasts * duration_ns; }
+  [[nodiscard]] bool is_behind_all() const { return work_ns - runner_up_ns >= kShareAtOnce * duration_ns; }
 };
 
 // Newest first.
@@ -54,9 +56,11 @@ std::map<TraceRank, std::vector<Lag>> lags_of(const RankSet& ranks, const RunRes
     const std::vector<double> works =
         project(rows, [](const StepRow* row) { return as_double(row->own_work()); });
     const std::vector<double> others = medians_of_others(works);
+    std::vector<double> most = works;
+    std::ranges::nth_element(most, most.begin() + 1, std::greater());
     for (size_t i = 0; i < rows.size(); ++i) {
       if (ranks.contains(rows[i]->rank))
-        lags[rows[i]->rank].push_back({as_double(rows[i]->duration), works[i], others[i]});
+        lags[rows[i]->rank].push_back({as_double(rows[i]->duration), works[i], others[i], most[1]});
     }
   }
   return lags;
@@ -127,11 +131,15 @@ std::optional<Charge> charge(TraceRank rank, std::span<const Lag> lags, Nanos sp
   const Lag typical{.work_ns = median(project(behind, &Lag::work_ns)),
                     .peers_ns = median(project(behind, &Lag::peers_ns))};
 
-  // Any process is kept from its core now and then, and ranks that outnumber the cores do it to each other.
+  // Any process is kept from its core now and then, so that has to last. Ranks that outnumber the cores do it
+  // to each other, which is no fault; but then none is behind all the rest, since it shares its core with one
+  // of them.
   const auto [own, others] = starvation_at(rank, job, round_nanos(stretch->duration_ns));
-  const bool is_for_want_of_a_core = own * typical.work_ns > typical.excess_ns() / 2 && own > others / 2;
-  if (is_for_want_of_a_core && (spell < kSpellOfStarvation || others > std::max(kStarved, own / 3)))
-    return std::nullopt;
+  const bool may_lack_a_core = own * typical.work_ns > typical.excess_ns() / 2 && own > others / 2;
+  const bool is_crowded = others > std::max(kStarved, own / 3);
+  const bool stands_out =
+      own <= others + kStarved && std::ranges::all_of(lags.first(kStepsBehind), &Lag::is_behind_all);
+  if (may_lack_a_core && !(is_crowded ? stands_out : spell >= kSpellOfStarvation)) return std::nullopt;
   return Charge{rank, *stretch, typical};
 }
 
@@ -140,7 +148,9 @@ Finding word(Finding finding, std::span<const Charge> charges, const Job& job) {
   const auto& [rank, stretch, typical] =
       std::ranges::max(charges, {}, [](const Charge& one) { return one.stretch.share(); });
   // Where a fault has only just begun, the batch diagnosis takes its few steps for pauses.
-  if (finding.cause == Cause::kPause && 4 * stretch.behind >= 3 * stretch.steps) {
+  if ((finding.cause == Cause::kPause && 4 * stretch.behind >= 3 * stretch.steps) ||
+      finding.cause == Cause::kStage) {
+    finding.kind = FindingKind::kSlowRank;
     finding.cause = Cause::kCompute;
     finding.layer = Layer::kDevice;
     finding.next_step =
@@ -171,7 +181,14 @@ bool is_costly_link(const Finding& finding, const RunResult& window, const Job& 
 
 bool is_about_own_work(const Finding& finding) {
   // Probes see a larger batch only where it makes larger messages, and it slows the job all the same.
-  return !finding.ranks.empty() && finding.cause != Cause::kNetwork && finding.cause != Cause::kStage;
+  return !finding.ranks.empty() && finding.cause != Cause::kNetwork;
+}
+
+// A heavy stage is so by design, unless it has only just become one.
+bool kept_up_at_first(std::span<const Lag> lags) {
+  constexpr size_t kFirstSteps = 5;
+  return lags.size() >= kStepsBehind + kFirstSteps &&
+         std::ranges::none_of(lags.last(kFirstSteps), &Lag::is_behind);
 }
 
 }  // namespace
@@ -213,6 +230,7 @@ SlownessJudge::Ruling SlownessJudge::judge(const RunResult& window, const Job& j
     std::vector<Charge> charges;
     for (const TraceRank rank : finding.ranks.to_vector()) {
       if (accused.contains(rank) || !stretch_behind(lags[rank], kShareThatLasts)) continue;
+      if (finding.cause == Cause::kStage && !kept_up_at_first(lags[rank])) continue;
       if (const auto charged = charge(rank, lags[rank], note(Cause::kCompute, RankSet({rank}), now), job))
         charges.push_back(*charged);
     }

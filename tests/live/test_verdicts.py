@@ -35,6 +35,7 @@ def hangs(alerts):
         ("nonblocking", "sleep", "not_entered"),
         ("grid", "sleep", "not_entered"),
         ("halo", "sleep", "not_entered"),
+        ("halo", "skip", "not_entered"),
         ("pipeline", "sleep", "not_entered"),
     ],
 )
