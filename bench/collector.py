@@ -18,8 +18,9 @@ from pathlib import Path
 PROGRAM = Path(os.environ.get("LOCKSTEP", Path(__file__).resolve().parents[1] / "build/lockstep"))
 LOAD = PROGRAM.parent / "bench/collector_load"
 CALLS_A_SECOND = 100
-# A collector keeps up if it takes every call, and leaves no agent this long without a receipt.
-LONGEST_GAP_SECONDS = 1.0
+# A collector keeps up if it takes every call, and leaves no agent this long without a receipt: a second
+# more than the longest heartbeat.
+LONGEST_GAP_SECONDS = 1.4
 SECONDS_TO_NAME = 5
 COLUMNS = [
     "Ranks",

@@ -67,7 +67,7 @@ bool Docket::raise_hangs(std::span<const Finding> findings, const Job& job) {
 bool Docket::review_hangs(const Job& job, Nanos hang_after) {
   if (!has_hang()) return false;
   // One call more may only be the way to the next hang, or a timeout's way out.
-  const int64_t enough = has_long_wait(job, hang_after) ? 2 : 1;
+  const int64_t enough = count_long_waits(job, hang_after) > 0 ? 2 : 1;
   withdraw_if(Withdrawal::kRecovered, [&](Entry& entry) {
     if (!is_hang(entry.alert)) return false;
     const RankSet& culprits = entry.alert.finding.ranks;

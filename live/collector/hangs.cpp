@@ -239,8 +239,8 @@ class Inquiry {
 
 }  // namespace
 
-bool has_long_wait(const Job& job, Nanos limit) {
-  return std::ranges::any_of(job.ranks(), [&](const auto& entry) {
+int64_t count_long_waits(const Job& job, Nanos limit) {
+  return std::ranges::count_if(job.ranks(), [&](const auto& entry) {
     return entry.second.waited() >= limit && job.is_heard(entry.second);
   });
 }

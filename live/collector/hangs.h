@@ -8,8 +8,8 @@
 // what dumps cannot show: for how long each rank has stood still, and whether its process runs at all.
 namespace lockstep::live {
 
-// Whether any rank has waited for that long. Cheap enough for every heartbeat.
-bool has_long_wait(const Job& job, Nanos limit);
+// The ranks that have waited for that long. Cheap enough for every heartbeat.
+int64_t count_long_waits(const Job& job, Nanos limit);
 
 struct Hangs {
   std::vector<Finding> findings;

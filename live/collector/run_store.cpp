@@ -158,7 +158,7 @@ void RunStore::forget_hang() {
 }
 
 void RunStore::warn(const std::system_error& error) {
-  if (std::exchange(has_warned_, true)) return;
+  if (has_warned_.exchange(true)) return;
   std::fputs(
       fmt::format("lockstep: warning: {}. The job is still watched, but its stored run will lack calls "
                   "until there is room.\n",

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <filesystem>
 #include <map>
 #include <set>
@@ -33,6 +34,7 @@ class RunStore {
   // a write for each rank and heartbeat would swamp a shared file system.
   uint64_t add(const LiveRank& rank, std::span<const ProbedCall> calls, Nanos now);
 
+  // Another thread may call these two while `add` runs.
   void keep_hang(const std::map<TraceRank, RankRecord>& records);
   void forget_hang();
 
@@ -59,7 +61,7 @@ class RunStore {
   int64_t kept_bytes_;
   int64_t capture_;
   std::map<TraceRank, Log> logs_;
-  bool has_warned_ = false;
+  std::atomic<bool> has_warned_ = false;
 };
 
 }  // namespace lockstep::live

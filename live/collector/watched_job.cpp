@@ -48,20 +48,25 @@ Receipt WatchedJob::take(Report& report, Nanos now) {
 }
 
 void WatchedJob::look_for_hangs(Nanos now) {
-  const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
   if (is_closed_) return;
   look_for_slow_links(now);
   if (now < next_hang_look_) return;
+  Hangs hangs;
+  bool is_new = false;
   const Nanos cost = timed([&] {
     // Twice in a row, since a job that was frozen whole seems to have waited until its ranks have run again.
-    const bool waits = has_long_wait(job_, settings_.hang_after);
-    if (std::exchange(has_waited_before_, waits) && waits) {
-      const Hangs hangs = find_hangs(job_, settings_, docket_.has_slow_link());
-      if (docket_.raise_hangs(hangs.findings, job_)) store_.keep_hang(hangs.records);
-    }
-    if (docket_.review_hangs(job_, settings_.hang_after)) store_.forget_hang();
+    const int64_t waiting = count_long_waits(job_, settings_.hang_after);
+    if (std::exchange(waiting_before_, waiting) == 0 || waiting == 0) return;
+    if (std::exchange(waiting_when_judged_, waiting) == waiting && docket_.has_hang()) return;
+    hangs = find_hangs(job_, settings_, docket_.has_slow_link());
+    is_new = docket_.raise_hangs(hangs.findings, job_);
   });
   next_hang_look_ = now + std::max(kBetweenHangLooks, (1 + kRestAfterLook) * cost);
+  const bool is_over = docket_.review_hangs(job_, settings_.hang_after);
+  lock.unlock();
+  if (is_new) store_.keep_hang(hangs.records);
+  if (is_over) store_.forget_hang();
 }
 
 void WatchedJob::look_for_slow_links(Nanos now) {

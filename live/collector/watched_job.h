@@ -42,7 +42,8 @@ class WatchedJob {
   bool is_closed_ = false;
 
   Nanos next_hang_look_{};
-  bool has_waited_before_ = false;  // at the last look
+  int64_t waiting_before_ = 0;  // ranks, at the last look
+  int64_t waiting_when_judged_ = 0;
   Nanos next_link_look_{};
   Nanos next_window_{};
   Nanos next_routine_window_{};
