@@ -10,7 +10,7 @@ namespace {
 
 // The ranks of a job share this many calls of history, within the two bounds for each. A rank whose steps
 // need more gets more, up to the last.
-constexpr size_t kSharedHistory = size_t{1} << 21;
+constexpr size_t kSharedHistory = size_t{1} << 18;
 constexpr size_t kFewestKept = 256;
 constexpr size_t kUsuallyKept = 8192;
 constexpr size_t kMostKept = 65536;
