@@ -11,7 +11,7 @@ include(cmake/Toolchain.cmake)
 include(cmake/Sanitizers.cmake)
 include(cmake/Dependencies.cmake)
 
-foreach(folder core anonymize schedulers mpi http storage stages whatif dashboards pipeline probes live simulate cli)
+foreach(folder core anonymize schedulers mpi http storage stages whatif dashboards pipeline probes live tuning simulate cli)
   add_subdirectory(${folder})
 endforeach()
 

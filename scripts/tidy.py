@@ -2,6 +2,8 @@
 
 A file counts as changed when anything that decides the outcome has: its text, any header that it includes,
 its compiler flags, the checks or clang-tidy's version. Clean results are empty files named by a hash of those.
+
+    scripts/tidy.py STAMPS [PATH...]    with PATHs, only the files at or below them
 """
 
 import functools
@@ -46,13 +48,14 @@ def check(source: Path, stamp: Path) -> bool:
 def main() -> int:
     stamps = Path(sys.argv[1])
     stamps.mkdir(parents=True, exist_ok=True)
+    chosen = [Path(path).resolve() for path in sys.argv[2:]] or [PROJECT]
     settings = subprocess.check_output([TIDY, "--version"], text=True) + digest(PROJECT / ".clang-tidy")
     inputs = inputs_by_source()
 
     sources = {}
     for entry in json.loads((BUILD / "compile_commands.json").read_text()):
         source = Path(entry["file"])
-        if not source.is_relative_to(BUILD):
+        if not source.is_relative_to(BUILD) and any(source.is_relative_to(path) for path in chosen):
             # Without the checkout's own path, so that clones share their results.
             flags = entry["command"].replace(str(PROJECT), "").replace(" -Werror", "")
             parts = [settings, flags, *map(digest, inputs[source.resolve()])]

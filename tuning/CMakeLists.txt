@@ -1,0 +1,3 @@
+lockstep_library(tuning
+  PUBLIC lockstep::core nlohmann_json::nlohmann_json
+  PRIVATE lockstep::pipeline yaml-cpp)
