@@ -26,8 +26,8 @@ COLUMNS = [
     "Ranks",
     "CPU a call (µs)",
     "Cores",
-    "Memory early (MiB)",
-    "Memory late (MiB)",
+    "Peak memory early (MiB)",
+    "Peak memory late (MiB)",
     "Longest gap (s)",
     "Kept up",
     "Hang named after (s)",
@@ -39,13 +39,14 @@ COLUMNS = [
 class Reading:
     seconds: float
     cpu_seconds: float
-    resident_mib: float
+    peak_mib: float
 
 
 def read_process(pid: int) -> Reading:
     fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
     cpu_seconds = (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-    return Reading(time.monotonic(), cpu_seconds, int(fields[21]) * os.sysconf("SC_PAGE_SIZE") / 2**20)
+    peak_kib = int(Path(f"/proc/{pid}/status").read_text().partition("VmHWM:")[2].split()[0])
+    return Reading(time.monotonic(), cpu_seconds, peak_kib / 2**10)
 
 
 def time_alerts(alerts: Path, load: subprocess.Popen[str]) -> list[float]:
@@ -89,8 +90,8 @@ def trial(ranks: int, seconds: int, hang_after: int, folder: Path) -> tuple[list
         f"{ranks:,}",
         f"{cores / (ranks * CALLS_A_SECOND) * 1e6:.2f}",
         f"{cores:.2f}",
-        f"{early.resident_mib:.0f}",
-        f"{late.resident_mib:.0f}",
+        f"{early.peak_mib:.0f}",
+        f"{late.peak_mib:.0f}",
         f"{gap:.2f}",
         "yes" if kept_up else "no",
         f"{delays[0]:.2f}" if delays else "never",

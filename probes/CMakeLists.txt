@@ -10,7 +10,7 @@ function(lockstep_probe_library target folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_library(${target} SHARED ${sources})
   target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR})
-  target_compile_options(${target} PRIVATE ${LOCKSTEP_COMPILE_OPTIONS} -fno-plt)
+  target_compile_options(${target} PRIVATE ${LOCKSTEP_COMPILE_OPTIONS} -fno-plt -fno-semantic-interposition)
   # Other threads may still record while a library is being unloaded.
   target_link_options(${target} PRIVATE -Wl,-z,nodelete)
   # The system's C++ library, once loaded, would stand in for a newer one that the job brings along.

@@ -85,6 +85,11 @@ LOCKSTEP_EXPORT void lockstep_probe_start(int32_t ticket);
 LOCKSTEP_EXPORT void lockstep_probe_set_peer(int32_t ticket, int32_t peer);
 LOCKSTEP_EXPORT void lockstep_probe_end(int32_t ticket);
 
+// The same for several calls at once, with one reading of the clock, which is most of their cost.
+LOCKSTEP_EXPORT int64_t lockstep_probe_now(void);
+LOCKSTEP_EXPORT void lockstep_probe_await_at(int32_t ticket, int64_t now);
+LOCKSTEP_EXPORT void lockstep_probe_end_at(int32_t ticket, int64_t now);
+
 // An iteration is over. Optional: without it, steps are told from the rhythm of the calls.
 LOCKSTEP_EXPORT void lockstep_probe_step(void);
 

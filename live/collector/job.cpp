@@ -106,7 +106,8 @@ void Job::take(Report& report, Nanos now) {
   rank.open = std::move(report.open);
   for (ProbedCall& call : rank.open) see(rank, call);
   keep_lead_up(rank);
-  const size_t kept = std::clamp((kWindowSteps + 4) * rank.calls_per_step, least_history(), kMostKept);
+  const size_t steps = window_steps(roster_.world_size, rank.calls_per_step) + 4;
+  const size_t kept = std::clamp(steps * rank.calls_per_step, least_history(), kMostKept);
   while (rank.history.size() > kept) rank.history.pop_front();
 
   // Time that it spent stopped, or in calls that nobody saw, is no standstill of its own.

@@ -18,7 +18,7 @@ constexpr double kShareThatLasts = 0.1;
 constexpr double kShareOfRecovery = 0.05;
 constexpr size_t kStepsBehind = 10;
 constexpr size_t kRecentSteps = 4;
-constexpr size_t kStepsOfRecovery = 20;
+constexpr size_t kStepsOfRecovery = 12;
 constexpr Nanos kLeastExcess = 120ms;
 
 constexpr Nanos kLongSpell = 30s;

@@ -98,7 +98,7 @@ size_t calls_per_mark(const History& history) {
   std::array<size_t, 2> calls{};  // of the step under way, and the one before
   for (const ProbedCall& call : std::views::reverse(history)) {
     const int64_t age = history.back().step - call.step;
-    if (age > 1) return calls[0] <= kWindowSteps * calls[1] ? calls[1] : 0;
+    if (age > 1) return calls[0] <= kMostWindowSteps * calls[1] ? calls[1] : 0;
     ++calls[age == 1 ? 1 : 0];
   }
   return 0;
@@ -121,7 +121,7 @@ Ruler following_ruler(const History& history, const History& leader, const Ruler
   const ProbedCall& last = history.back();
   Ruler ruler = lead;
   const auto is_in_step = [&] {
-    return std::abs(ruler.step_of(last) - lead.step_of(leader.back())) <= int64_t{kWindowSteps / 2};
+    return std::abs(ruler.step_of(last) - lead.step_of(leader.back())) <= int64_t{kMostWindowSteps / 2};
   };
   if (lead.by_marks) {
     ruler.period = std::max<size_t>(1, calls_per_mark(history));
@@ -160,7 +160,8 @@ Window cut_window(Job& job) {
   const Ruler lead = leading_ruler(leader);
   // The step before the first, and the one under way, only give their edges.
   const int64_t last = lead.step_of(leader.back());
-  const int64_t first = std::max<int64_t>(0, last - int64_t{kWindowSteps} - 1);
+  const int64_t first = std::max<int64_t>(
+      0, last - static_cast<int64_t>(window_steps(job.roster().world_size, lead.calls())) - 1);
 
   Window window{.roster = {.world_size = job.roster().world_size}};
   for (const LiveRank* rank : ranks) {

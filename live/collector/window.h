@@ -10,7 +10,12 @@
 // count their calls alike, so they are cut at the same calls without a look at their clocks.
 namespace lockstep::live {
 
-constexpr size_t kWindowSteps = 48;
+constexpr size_t kMostWindowSteps = 48;
+
+// Fewer where that many would hold more than a million calls.
+constexpr size_t window_steps(int32_t world_size, size_t calls_per_step) {
+  return std::clamp<size_t>((size_t{1} << 20) / world_size / calls_per_step, 16, kMostWindowSteps);
+}
 
 struct Window {
   struct Part {

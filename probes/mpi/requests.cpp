@@ -23,18 +23,18 @@ struct Request {
 constinit HandleTable<MPI_Request, Request, 16384> requests;
 
 // A message that was cancelled ends with no peer, so that nothing is matched with it.
-void end_call(Request& request, const MPI_Status* status) {
+void end_call(Request& request, const MPI_Status* status, int64_t now = lockstep_probe_now()) {
   const int32_t op = request.operation.op;
   if (op == kLockstepSend || op == kLockstepRecv) {
     int is_cancelled = request.was_cancelled ? 1 : 0;
-    if (status != nullptr) PMPI(Test_cancelled)(status, &is_cancelled);
+    if (request.was_cancelled && status != nullptr) PMPI(Test_cancelled)(status, &is_cancelled);
     if (is_cancelled != 0) {
       lockstep_probe_set_peer(request.ticket, kNoPeer);
     } else if (status != nullptr && op == kLockstepRecv && request.operation.peer == kNoPeer) {
       lockstep_probe_set_peer(request.ticket, std::max(status->MPI_SOURCE, kNoPeer));
     }
   }
-  lockstep_probe_end(std::exchange(request.ticket, kNoTicket));
+  lockstep_probe_end_at(std::exchange(request.ticket, kNoTicket), now);
   request.was_cancelled = false;
 }
 
@@ -58,9 +58,11 @@ class Completion {
   // `room` is how many statuses the call may write.
   Completion(int count, const MPI_Request* handles, MPI_Status* statuses, int room) : statuses_(statuses) {
     Request** last = &held_;
+    int64_t now = 0;
     for (int index = 0; handles != nullptr && index < count; ++index) {
       if (Request* request = requests.hold(handles[index])) {
-        lockstep_probe_await(request->ticket);
+        if (now == 0) now = lockstep_probe_now();
+        lockstep_probe_await_at(request->ticket, now);
         request->index = index;
         *std::exchange(last, &request->next) = request;
       }
@@ -104,12 +106,13 @@ class Completion {
 
   // `status_of` gives the place of a request's status, or kStillOpen.
   int settle(auto status_of) {
+    const int64_t now = held_ == nullptr ? 0 : lockstep_probe_now();
     while (Request* request = pop()) {
       const int place = status_of(request->index);
       if (place == kStillOpen) {
         lockstep_probe_resume(request->ticket);
       } else {
-        end_call(*request, statuses_ == MPI_STATUSES_IGNORE ? nullptr : &statuses_[place]);
+        end_call(*request, statuses_ == MPI_STATUSES_IGNORE ? nullptr : &statuses_[place], now);
       }
       if (place == kStillOpen || request->is_persistent) {
         requests.put_back(request, request->handle);

@@ -28,6 +28,14 @@ int64_t now_ns() {
   return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
+// Up to a tick behind, at a seventh of the cost. Enough for a call that is timed anew when its device starts
+// it.
+int64_t roughly_now_ns() {
+  timespec now{};
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+  return (now.tv_sec * 1'000'000'000) + now.tv_nsec;
+}
+
 Call* call_of(int32_t ticket) {
   Ring* open = ring();
   return open != nullptr && static_cast<size_t>(ticket) < kSeats ? &open->seats[ticket].call : nullptr;
@@ -148,13 +156,13 @@ int32_t lockstep_probe_enter(int32_t group, int32_t op, int64_t bytes, int32_t t
   GroupRow* row = row_of(open, group);
   const bool is_message = op == kLockstepSend || op == kLockstepRecv;
   const int64_t sequence = row == nullptr || is_message ? 0 : row->entered.fetch_add(1) + 1;
-  const int64_t now = now_ns();
   const int32_t ticket = row == nullptr ? kUnseated : claim_seat(*open, position);
   if (ticket == kUnseated) {
     open->unseated.fetch_add(1, std::memory_order_relaxed);
     return ticket;
   }
   const bool is_queued = row->library == kLockstepNccl;
+  const int64_t now = is_queued ? roughly_now_ns() : now_ns();
   Slot& seat = open->seats[ticket];
   seat.call = {.position = position,
                .sequence = sequence,
@@ -171,10 +179,15 @@ int32_t lockstep_probe_enter(int32_t group, int32_t op, int64_t bytes, int32_t t
   return ticket;
 }
 
+int64_t lockstep_probe_now() { return now_ns(); }
+
 void lockstep_probe_await(int32_t ticket) {
+  if (ticket != kNoTicket) lockstep_probe_await_at(ticket, now_ns());
+}
+
+void lockstep_probe_await_at(int32_t ticket, int64_t now) {
   Call* call = call_of(ticket);
   if (call == nullptr) return;
-  const int64_t now = now_ns();
   if (call->end_ns == 0) {
     update(call->awaited_ns, now);
     return;
@@ -207,6 +220,10 @@ void lockstep_probe_set_peer(int32_t ticket, int32_t peer) {
 }
 
 void lockstep_probe_end(int32_t ticket) {
+  if (ticket != kNoTicket) lockstep_probe_end_at(ticket, now_ns());
+}
+
+void lockstep_probe_end_at(int32_t ticket, int64_t now) {
   Ring* open = ring();
   if (open == nullptr) return;
   if (ticket == kUnseated) {
@@ -214,7 +231,7 @@ void lockstep_probe_end(int32_t ticket) {
     open->unseated.fetch_sub(1, std::memory_order_release);
   } else if (const Call* seated = call_of(ticket)) {
     // The queue first, so that a reader that goes from the seats to the queue cannot miss the call.
-    enqueue(*open, *seated, now_ns());
+    enqueue(*open, *seated, now);
     open->seats[ticket].stamp.store(Slot::kFree, std::memory_order_release);
   }
 }
