@@ -25,6 +25,7 @@ using Config = std::vector<uint32_t>;
 struct Constraint {
   std::string text;
   std::function<bool(const Config&)> holds;
+  std::vector<size_t> reads;  // the places of the parameters that it names; if empty, it may read any
 };
 
 // Takes arithmetic, comparisons and logic over the parameters' keys, such as `tp * dp * pp == 16`. It is only
