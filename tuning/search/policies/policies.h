@@ -1,0 +1,14 @@
+#pragma once
+
+#include "tuning/search/policies/candidates.h"
+
+// The policies that learn. Each needs at least one open candidate.
+namespace lockstep::search {
+
+// Coordinate descent: moves one key at a time away from the best so far.
+Config descend(const Situation& situation, const Candidates& candidates);
+
+// The trials that have a score, best first.
+std::vector<const Observation*> ranked_successes(const Situation& situation);
+
+}  // namespace lockstep::search

@@ -1,0 +1,32 @@
+#include "tuning/search/policy.h"
+
+#include "tuning/search/policies/policies.h"
+
+namespace lockstep::search {
+namespace {
+
+class BuiltIn final : public Policy {
+ public:
+  explicit BuiltIn(PolicyKind kind) : kind_(kind) {}
+
+  std::optional<Config> propose(const Situation& situation) override {
+    const Candidates candidates(situation);
+    if (!candidates.first_open()) return std::nullopt;
+    switch (kind_) {
+      case PolicyKind::kGrid: return candidates.first_open();
+      case PolicyKind::kRandom: return candidates.draw(1).front();
+      case PolicyKind::kCoordinate:
+      case PolicyKind::kModel: return descend(situation, candidates);
+    }
+    return std::nullopt;
+  }
+
+ private:
+  PolicyKind kind_;
+};
+
+}  // namespace
+
+std::unique_ptr<Policy> make_policy(PolicyKind kind) { return std::make_unique<BuiltIn>(kind); }
+
+}  // namespace lockstep::search
