@@ -6,6 +6,7 @@
 #include "core/text.h"
 #include "dashboards/benchmark_data.h"
 #include "dashboards/pages.h"
+#include "dashboards/search_page.h"
 #include "dashboards/site_files.h"
 
 namespace lockstep::dashboards {
@@ -28,16 +29,17 @@ std::string safe_in_script(std::string_view json) {
 std::string page(std::string_view view, std::string_view root, const Json& data) {
   // The versions keep a browser from drawing new data with a script that it has cached.
   static const uint64_t version = hash_combine(hash_text(site_style()), hash_text(site_script()));
-  const bool stands_alone = view == "leaderboard";
+  const bool stands_alone = is_one_of(view, {"leaderboard", "search"});
   const std::string style =
       stands_alone ? fmt::format("<style>\n{}</style>", site_style())
                    : fmt::format(R"(<link rel="stylesheet" href="{}site.css?{:x}">)", root, version);
   const std::string script = stands_alone
                                  ? fmt::format("<script>\n{}</script>", site_script())
                                  : fmt::format(R"(<script src="{}site.js?{:x}"></script>)", root, version);
-  return fmt::format(fmt::runtime(site_page()), fmt::arg("view", view), fmt::arg("root", root),
-                     fmt::arg("style", style), fmt::arg("script", script),
-                     fmt::arg("data", safe_in_script(data.dump())));
+  return fmt::format(
+      fmt::runtime(site_page()), fmt::arg("view", view), fmt::arg("root", root), fmt::arg("style", style),
+      fmt::arg("script", script),
+      fmt::arg("data", safe_in_script(data.dump(-1, ' ', false, Json::error_handler_t::replace))));
 }
 
 }  // namespace
@@ -75,6 +77,17 @@ void render_site(const Showing& showing, const SiteWriter& write) {
     const RunResult& run = showing.results.runs[i];
     write(page_of_run(run.name), page("run", "../", run_page(run, data["rows"][i], data["metric_info"])));
   }
+}
+
+std::string render_search_page(const Json& search) {
+  const std::string site = "site/";
+  Json data = search;
+  for (Json& trial : data["trials"]) {
+    Json pages = Json::array();
+    for (const Json& run : trial["runs"]) pages.push_back(site + page_of_run(run.get<std::string>()));
+    trial["pages"] = std::move(pages);
+  }
+  return page("search", site, data);
 }
 
 }  // namespace lockstep::dashboards

@@ -40,7 +40,7 @@ struct Ending {
 class Launcher {
  public:
   virtual ~Launcher() = default;
-  // Throws Error if the job cannot be started or submitted.
+  // Does nothing if the folder's job still waits or runs. Throws Error if it cannot be started or submitted.
   virtual void start(const Launch& launch) = 0;
   // Of a job that any launcher of this kind has started: nothing while it waits or runs. Does not block, and
   // may be called often. By the time that it has ended, none of its processes is left.
