@@ -7,7 +7,7 @@ include(GoogleTest)
 file(GLOB_RECURSE unit_sources CONFIGURE_DEPENDS *_test.cpp support/*.cpp)
 list(FILTER unit_sources EXCLUDE REGEX "/tests/(mpi|probes)/")
 add_executable(unit_tests ${unit_sources})
-target_link_libraries(unit_tests PRIVATE lockstep::live lockstep::pipeline GTest::gmock_main rapidcheck)
+target_link_libraries(unit_tests PRIVATE lockstep::live lockstep::pipeline lockstep::tuning GTest::gmock_main rapidcheck)
 gtest_discover_tests(unit_tests DISCOVERY_TIMEOUT 60 PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1" TIMEOUT 120)
 
 add_library(mock_nvml MODULE live/mock_nvml.cpp)
