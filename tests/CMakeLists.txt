@@ -15,6 +15,9 @@ target_link_libraries(mock_nvml PRIVATE lockstep_options)
 add_dependencies(unit_tests mock_nvml)
 set_source_files_properties(live/sampler_test.cpp PROPERTIES COMPILE_DEFINITIONS "MOCK_NVML=\"$<TARGET_FILE:mock_nvml>\"")
 
+add_executable(launch_driver schedulers/launch_driver.cpp)
+target_link_libraries(launch_driver PRIVATE lockstep::schedulers)
+
 add_executable(mpi_tests mpi/exchange_test.cpp)
 target_link_libraries(mpi_tests PRIVATE lockstep::mpi lockstep::schedulers GTest::gmock)
 add_test(NAME MpiExchange.OnThreeProcesses COMMAND ${MPIEXEC_EXECUTABLE} -n 3 $<TARGET_FILE:mpi_tests>)

@@ -14,8 +14,8 @@ signal_all() {
   local environments processes
   mapfile -t environments < <(grep -lzxF "$token_variable=$token" /proc/[0-9]*/environ)
   processes=("${environments[@]//[!0-9]/}")
-  # Once the script has been waited for, its group's id may be anybody's.
-  [[ -n $is_over ]] || kill -s "$1" -- "-$script"
+  # Its group too, while that id is still the script's, for those that have cleared their environment.
+  [[ $1 != KILL || -n $is_over ]] || kill -s KILL -- "-$script"
   ((${#processes[@]} > 0)) && kill -s "$1" "${processes[@]}"
 }
 
@@ -31,7 +31,7 @@ all_end_within() {
 # finish CAUSE STATUS
 finish() {
   trap '' ALRM TERM
-  kill -- "-$timer"
+  [[ $1 == limit ]] || kill -- "-$timer"
   local nanoseconds=$(($(date +%s%N) - started)) sizes
   sizes="$(stat -c %s "$folder/stdout.log") $(stat -c %s "$folder/stderr.log")"
   if [[ $1 != itself ]] || ! all_end_within 5; then

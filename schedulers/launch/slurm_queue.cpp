@@ -1,13 +1,11 @@
 #include "schedulers/launch/slurm_queue.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
 
-#include "core/error.h"
 #include "core/text.h"
 
 namespace lockstep::schedulers {
@@ -45,14 +43,14 @@ bool QueuedJob::has_ended() const {
 }
 
 SlurmQueue::~SlurmQueue() {
-  if (!answer_ || waitpid(squeue_, nullptr, WNOHANG) != 0) return;
-  kill(squeue_, SIGKILL);
-  wait_for(squeue_);
+  if (!question_ || waitpid(question_->squeue, nullptr, WNOHANG) != 0) return;
+  kill(question_->squeue, SIGKILL);
+  wait_for(question_->squeue);
 }
 
 void SlurmQueue::refresh(Nanos interval) {
-  if (answer_) take_answer();
-  if (!answer_ && (!asked_at_ || Clock::now() - *asked_at_ >= interval)) ask();
+  if (question_) take_answer(*question_);
+  if (!question_ && (!asked_at_ || Clock::now() - *asked_at_ >= interval)) ask();
 }
 
 void SlurmQueue::ask() {
@@ -63,22 +61,36 @@ void SlurmQueue::ask() {
                                  fmt::format("--user={}", getuid()),
                                  fmt::format("--format={}%F|%T|%r|%o", kRecordMark)};
   if (!cluster_.empty()) words.push_back("--clusters=" + cluster_);
-  Descriptor answer = Descriptor::in_memory();
-  const Spawn squeue(words, slurm_environment(), {}, answer, Descriptor::open("/dev/null", O_WRONLY));
+  Question question;
+  const Spawn squeue(words, slurm_environment(), {}, question.answer, question.complaints);
   asked_at_ = Clock::now();
-  if (squeue.start(squeue_) == 0) answer_.emplace(std::move(answer));
+  if (const int error = squeue.start(question.squeue)) {
+    note_failure(std::generic_category().message(error));
+  } else {
+    question_.emplace(std::move(question));
+  }
 }
 
-void SlurmQueue::take_answer() {
+void SlurmQueue::take_answer(const Question& question) {
   int status = 0;
-  const pid_t ended = waitpid(squeue_, &status, WNOHANG);
+  const pid_t ended = waitpid(question.squeue, &status, WNOHANG);
   if (ended == 0) return;
-  // A failure says nothing of any job.
   if (ended > 0 && shell_status(status) == 0) {
-    jobs_ = parse_jobs(answer_->content());
+    jobs_ = parse_jobs(question.answer.content());
     jobs_asked_at_ = asked_at_;
+    failures_ = 0;
+  } else {
+    note_failure(question.complaints.content());
   }
-  answer_.reset();
+  question_.reset();
+}
+
+// A failure says nothing of any job, but the user should know why none of them ends.
+void SlurmQueue::note_failure(std::string_view complaint) {
+  constexpr int kFailuresToTell = 3;
+  if (++failures_ != kFailuresToTell) return;
+  fmt::print(stderr, "lockstep: warning: squeue fails ({}). Waiting for Slurm to answer.\n",
+             printable(trim(complaint)));
 }
 
 }  // namespace lockstep::schedulers

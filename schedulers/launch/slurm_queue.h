@@ -42,12 +42,19 @@ class SlurmQueue {
   [[nodiscard]] const std::vector<QueuedJob>& jobs() const { return jobs_; }
 
  private:
+  struct Question {
+    Descriptor answer = Descriptor::in_memory();
+    Descriptor complaints = Descriptor::in_memory();
+    pid_t squeue = 0;
+  };
+
   void ask();
-  void take_answer();
+  void take_answer(const Question& question);
+  void note_failure(std::string_view complaint);
 
   std::string cluster_;
-  std::optional<Descriptor> answer_;  // while squeue runs
-  pid_t squeue_ = 0;
+  std::optional<Question> question_;  // while squeue runs
+  int failures_ = 0;                  // in a row
   std::optional<Clock::time_point> asked_at_;
   std::optional<Clock::time_point> jobs_asked_at_;
   std::vector<QueuedJob> jobs_;

@@ -39,6 +39,7 @@ Environment own_environment();
 // process's other descriptors, nor its handling of signals.
 class Spawn {
  public:
+  // `out` and `err` have to stay open until it has started.
   Spawn(std::vector<std::string> words, const Environment& environment,
         const std::filesystem::path& directory, const Descriptor& out, const Descriptor& err);
   Spawn(const Spawn&) = delete;

@@ -1,11 +1,8 @@
 """The scripts in slurm/ on a real Slurm with two nodes."""
 
 import json
-import os
 import shlex
 import signal
-import tempfile
-from pathlib import Path
 
 import pytest
 
@@ -16,23 +13,17 @@ from support.program import (
     PROJECT,
     Output,
     copy_example,
-    need_tool,
     process,
     run,
     trace_path,
-    unshare,
 )
+from support.slurm import slurm_cluster
 
 
 @pytest.fixture
 def cluster():
-    need_tool("slurmctld")
-    # slurmd changes its groups, which the root of a user namespace may not.
-    if os.geteuid() != 0 or "0 0" not in " ".join(Path("/proc/self/uid_map").read_text().split()):
-        pytest.skip("Slurm's daemons need the real root")
-    namespaces = unshare("--net", "--pid", "--fork", "--kill-child", "--mount-proc")
-    with tempfile.TemporaryDirectory() as state:  # a socket's path has to be short
-        yield [*namespaces, PROJECT / "tests/support/slurm_cluster.sh", state]
+    with slurm_cluster() as words:
+        yield words
 
 
 def test_the_batch_script_spans_two_nodes_and_passes_on_the_status(cluster, tmp_path):
