@@ -67,7 +67,6 @@ struct ProbedCall {
   static constexpr uint8_t kUneven = 2;    // members' sizes differ by design
   static constexpr uint8_t kQueued = 4;    // it is a device's, which has not started it
   static constexpr uint8_t kAfterGap = 8;  // records were dropped just before this one
-  static constexpr uint8_t kPolled = 16;   // `awaited` is when the rank last asked about it, without blocking
 
   int64_t position = 0;  // among all of the rank's calls, in order of entry, from 0
   int64_t sequence = 0;  // among the group's collectives, from 1; 0 for a send or receive

@@ -48,6 +48,18 @@ std::optional<ProbedCall> copy_row(const Ring& ring, uint64_t row, Nanos epoch) 
   return copy_call(ring.queue[row % kQueueRows], row + 1, epoch);
 }
 
+// A seat's `end` is the last poll. The time since then is no waiting if it is long, and after very long the
+// rank has turned to something else.
+void account_for_polling(ProbedCall& call, Nanos now) {
+  constexpr Nanos kSlowestPolling = 500ms;
+  const Nanos last_poll = std::exchange(call.end, 0ns);
+  if (last_poll < now - kSlowestPolling || call.awaited > last_poll) {
+    call.awaited = 0ns;
+  } else if (last_poll < now - Nanos(probes::kLongestTurnOfPollingNs)) {
+    call.awaited += now - last_poll;
+  }
+}
+
 // A call is queued before it leaves its seat, and its process can be stopped in between for any number of
 // reports. So the last rows before this report's count too.
 void forget_ended(const Ring& ring, Report& report) {
@@ -172,10 +184,7 @@ std::vector<ProbedCall> RingReader::read_seats(Ring& ring) const {
     if (stamp == Slot::kFree || stamp == Slot::kBeingWritten) continue;
     std::optional<ProbedCall> call = copy_call(seat, stamp, epoch_);
     if (!call || static_cast<uint64_t>(call->position) + 1 != stamp) continue;
-    if (call->end != 0ns) {
-      call->flags |= ProbedCall::kPolled;
-      call->awaited = std::exchange(call->end, 0ns);
-    }
+    if (call->end != 0ns) account_for_polling(*call, since_epoch(monotonic_now(), epoch_));
     open.push_back(*call);
   }
   std::ranges::sort(open, {}, &ProbedCall::position);

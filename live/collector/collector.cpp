@@ -7,8 +7,8 @@
 
 #include "core/algorithms.h"
 #include "core/file.h"
-#include "core/text.h"
 #include "live/collector/watched_job.h"
+#include "live/warn.h"
 
 namespace lockstep::live {
 namespace {
@@ -97,10 +97,7 @@ class Collector::Workings {
       try {
         ((*job).*look)(steady_now());
       } catch (const std::exception& error) {  // one job must not end the watch over the others
-        if (has_failed_.exchange(true)) continue;
-        std::fputs(
-            fmt::format("lockstep: warning: cannot judge {}: {}\n", run, printable(error.what())).c_str(),
-            stderr);
+        if (!has_failed_.exchange(true)) warn(fmt::format("cannot judge {}: {}", run, error.what()));
       }
     }
   }

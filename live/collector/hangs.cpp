@@ -5,7 +5,8 @@
 
 #include "core/algorithms.h"
 #include "core/text.h"
-#include "live/collector/excuses.h"
+#include "live/collector/habits.h"
+#include "live/collector/last_ranks.h"
 #include "live/collector/records.h"
 #include "stages/diagnose/wording.h"
 #include "stages/hang/hang.h"
@@ -62,6 +63,7 @@ class Inquiry {
       const RankSet unlisted = ranks_where([](const LiveRank& rank) { return rank.unlisted > 0; });
       hangs_.findings = diagnose_records(hangs_.records, unlisted, job_.roster());
       look_for_idlers();
+      for (Finding& finding : hangs_.findings) narrow_circle(finding);
       std::erase_if(hangs_.findings, [&](const Finding& finding) { return !stands_still(finding); });
       if (!hangs_.findings.empty()) look_back_to_dispute();
       std::erase_if(hangs_.findings,
@@ -156,6 +158,18 @@ class Inquiry {
     for (const TraceRank rank : idlers.to_vector()) hangs_.records.erase(rank);
   }
 
+  // A rank that skips a call draws its partners into a circle. They have done as they always did.
+  void narrow_circle(Finding& finding) const {
+    if (finding.cause != Cause::kDeadlock) return;
+    const RankSet strays = ranks_where([&](const LiveRank& rank) {
+      return finding.ranks.contains(rank.identity.rank) && has_left_its_order(rank);
+    });
+    if (strays.empty() || strays == finding.ranks) return;
+    diagnose::name_culprits(finding, strays, job_.roster());
+    finding.summary = fmt::format("{} left the usual order of calls, as by skipping one, and so {}",
+                                  diagnose::describe_ranks(strays, job_.roster()), finding.summary);
+  }
+
   [[nodiscard]] bool waits_for_anybody() const {
     const auto from_anybody = [](const ProbedCall& call) {
       return call.op == Op::kRecv && call.peer < 0 && call.awaited > 0ns;
@@ -224,6 +238,15 @@ class Inquiry {
       finding.summary += " It has left the job, so it made fewer calls than the others.";
       finding.next_step = "Look for a branch, an error or a shorter data set that made it skip a call.";
     }
+    const auto uses_device = [](const LiveRank& rank) {
+      return std::ranges::any_of(rank.groups, [](const auto& entry) {
+        return entry.second.shared->group.backend == Backend::kDevice;
+      });
+    };
+    if (finding.layer == Layer::kDevice && !any_of(finding.ranks, uses_device)) {
+      finding.layer = Layer::kLibrary;
+      finding.next_step = "Compare this call's arguments on all its ranks, and then check the rank's link.";
+    }
     const auto is_lost = [&](TraceRank rank) { return find(rank) == nullptr || !job_.is_heard(*find(rank)); };
     if (std::ranges::any_of(finding.ranks.to_vector(), is_lost))
       finding.next_step =
@@ -241,11 +264,14 @@ class Inquiry {
 
 int64_t count_long_waits(const Job& job, Nanos limit) {
   return std::ranges::count_if(job.ranks(), [&](const auto& entry) {
-    return entry.second.waited() >= limit && job.is_heard(entry.second);
+    return std::max(entry.second.waited(), entry.second.waited_at_end()) >= limit &&
+           job.is_heard(entry.second);
   });
 }
 
 Hangs find_hangs(const Job& job, const CollectorSettings& settings, bool has_slow_link) {
+  if (std::optional<Finding> finding = find_last_ranks(job, settings))
+    return {.findings = {std::move(*finding)}};
   return Inquiry(job, settings).hold(has_slow_link);
 }
 

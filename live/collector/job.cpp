@@ -1,8 +1,13 @@
 #include "live/collector/job.h"
 
+#include <fmt/core.h>
+
+#include <utility>
+
 #include "core/algorithms.h"
 #include "core/text.h"
 #include "live/collector/window.h"
+#include "live/warn.h"
 #include "stages/parse/probed_trace.h"
 
 namespace lockstep::live {
@@ -16,8 +21,6 @@ constexpr size_t kUsuallyKept = 8192;
 constexpr size_t kMostKept = 65536;
 
 constexpr Nanos kLongestSilence = 1s;
-// A rank that asks about a call less often than this is doing something else.
-constexpr Nanos kSlowestPolling = 500ms;
 constexpr double kFadingSteps = 8;
 
 void list_members(JobGroup& shared) {
@@ -57,7 +60,6 @@ void keep_new_rows(LiveRank& rank, Report& report) {
 
 Nanos LiveRank::waited_for(const ProbedCall& call) const {
   if (call.awaited == 0ns || call.has(ProbedCall::kQueued) || closed || is_frozen()) return 0ns;
-  if (call.has(ProbedCall::kPolled)) return taken - call.awaited < kSlowestPolling ? still_for() : 0ns;
   return std::min(still_for(), taken - call.awaited);
 }
 
@@ -113,7 +115,8 @@ void Job::take(Report& report, Nanos now) {
   // Time that it spent stopped, or in calls that nobody saw, is no standstill of its own.
   const bool has_resumed = rank.state == ProcessState::kStopped && report.sample.state != rank.state;
   const bool has_dropped = rank.heard > 0ns && report.dropped > rank.dropped;
-  if (rank.moved == 0ns || has_resumed || has_dropped || report.is_behind) rank.moved = report.taken;
+  if (rank.moved == 0ns || has_resumed || has_dropped || report.is_behind || report.closed != rank.closed)
+    rank.moved = report.taken;
   rank.heard = last_heard_ = now;
   rank.taken = std::max(report.taken, rank.moved);
   rank.state = report.sample.state;
@@ -125,6 +128,11 @@ void Job::take(Report& report, Nanos now) {
 }
 
 void Job::join(LiveRank& rank, const ProbedGroup& group) {
+  if (group.row + 1U == kMostProbedGroups && !std::exchange(has_run_out_of_groups_, true)) {
+    warn(fmt::format(
+        "rank {} has made {} groups. Calls in any further ones go unrecorded, and so do their hangs.",
+        rank.identity.rank.value, kMostProbedGroups));
+  }
   Membership& membership = rank.groups[group.row];
   if (membership.shared != nullptr && membership.own.id == group.id && membership.own.size == group.size) {
     membership.own.entered = group.entered;
@@ -152,7 +160,7 @@ void Job::see(LiveRank& rank, ProbedCall& call) {
   const bool has_one_size = call.op == Op::kAllReduce && !call.has(ProbedCall::kUneven);
   const JobGroup::Claim own{
       static_cast<uint32_t>(call.sequence),
-      static_cast<uint32_t>(hash_combine(0, call.op, has_one_size ? call.size.value : 0))};
+      static_cast<uint32_t>(hash_combine(0, call.op, call.peer, has_one_size ? call.size.value : 0))};
   if (JobGroup::Claim& first = shared.claims[place]; first.sequence != own.sequence) {
     first = own;
   } else if (first.signature != own.signature) {

@@ -61,6 +61,10 @@ struct LiveRank {
   // For how long it has done nothing but wait for that open call.
   [[nodiscard]] Nanos waited_for(const ProbedCall& call) const;
   [[nodiscard]] Nanos waited() const;
+  // For how long its process has lived on after it left the job, as in MPI_Finalize.
+  [[nodiscard]] Nanos waited_at_end() const {
+    return closed && state != ProcessState::kGone ? still_for() : 0ns;
+  }
   // Null if it has not reported that group.
   [[nodiscard]] const Membership* membership_in(const JobGroup& group) const;
   [[nodiscard]] bool is_frozen() const {
@@ -114,6 +118,7 @@ class Job {
   Vitals vitals_;
   int64_t calls_ = 0;
   Nanos last_heard_{};
+  bool has_run_out_of_groups_ = false;
 };
 
 // The last `count` calls that have ended, and all that are open, in order of position.

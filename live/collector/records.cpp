@@ -1,5 +1,7 @@
 #include "live/collector/records.h"
 
+#include <fmt/core.h>
+
 namespace lockstep::live {
 namespace {
 
@@ -48,6 +50,8 @@ class Recorder {
                                                 .peer = is_point_to_point(call.op) ? call.peer : -1,
                                                 .created = call.start});
     describe_payload(call, recorded);
+    // A record has no place for the root, which members have to agree on as they do on the type.
+    if (call.peer >= 0 && !is_point_to_point(call.op)) recorded.type = fmt::format("root {}", call.peer);
     return recorded;
   }
 

@@ -5,6 +5,7 @@
 #include <fstream>
 
 #include "core/text.h"
+#include "live/warn.h"
 #include "stages/parse/call_log.h"
 #include "stages/parse/shared_json.h"
 
@@ -159,12 +160,8 @@ void RunStore::forget_hang() {
 
 void RunStore::warn(const std::system_error& error) {
   if (has_warned_.exchange(true)) return;
-  std::fputs(
-      fmt::format("lockstep: warning: {}. The job is still watched, but its stored run will lack calls "
-                  "until there is room.\n",
-                  printable(error.what()))
-          .c_str(),
-      stderr);
+  live::warn(fmt::format(
+      "{}. The job is still watched, but its stored run will lack calls until there is room.", error.what()));
 }
 
 }  // namespace lockstep::live

@@ -117,6 +117,7 @@ bool WatchedJob::is_over(Nanos now) const {
 
 void WatchedJob::close() {
   const std::scoped_lock lock(mutex_);
+  if (docket_.review_hangs(job_, settings_.hang_after)) store_.forget_hang();
   docket_.close();
   is_closed_ = true;
 }

@@ -41,7 +41,8 @@ void become(const Command& command) {
 
 Supervisor::Signals::Signals() {
   sigemptyset(&awaited);
-  for (const int signal : {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGPWR})
+  for (const int signal : {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGPWR,
+                           SIGABRT, SIGXCPU, SIGVTALRM, SIGPROF, SIGIO, SIGURG, SIGWINCH})
     sigaddset(&awaited, signal);
   for (int signal = SIGRTMIN; signal <= SIGRTMAX; ++signal) sigaddset(&awaited, signal);
   pthread_sigmask(SIG_BLOCK, &awaited, &first_mask);

@@ -23,6 +23,9 @@ constexpr size_t kGroupRows = 4096;
 constexpr size_t kSeats = 1024;
 constexpr size_t kQueueRows = 32768;
 
+// A rank that polls a call at least this often waits for it, whether it spins or dozes in between.
+constexpr int64_t kLongestTurnOfPollingNs = 3'000'000;
+
 inline std::string ring_folder() {
   const char* chosen = std::getenv("LOCKSTEP_RINGS");
   return chosen != nullptr && *chosen != '\0' ? chosen : "/dev/shm/lockstep-" + std::to_string(getuid());

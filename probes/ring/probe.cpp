@@ -15,7 +15,6 @@ constexpr int32_t kNoTicket = -1;
 constexpr int32_t kUnseated = -2;
 // A call that stays open is passed over by the calls that wrap around to its seat.
 constexpr size_t kSeatsTried = 64;
-constexpr int64_t kLongestTurnOfPollingNs = 10'000;
 
 static_assert(Call::kUneven == kLockstepUneven);
 

@@ -34,7 +34,7 @@ TEST_F(LiveHangs, AreRaisedOnceWithinASecondOfTheLimitAndWithdrawnWhenTheJobGoes
 }
 
 TEST_F(LiveHangs, StartUpIsExcusedUntilTheGraceIsOver) {
-  for (const Op op : {Op::kBarrier, Op::kBroadcast, Op::kBroadcast, Op::kBroadcast, Op::kBarrier})
+  for (const Op op : {Op::kBarrier, Op::kBroadcast, Op::kBroadcast, Op::kBroadcast, Op::kReduce, Op::kReduce})
     step([](int /*rank*/) { return 1ms; }, op);
   leave_waiting_for(1);
   pass(settings.grace - 1s);
@@ -132,8 +132,7 @@ TEST_F(LiveHangs, ARankThatPostsACallAndNeverWaitsIsNamed) {
 TEST_F(LiveHangs, ReceivesThatNobodyWaitsForAreNone) {
   steps(5);
   enter(0, Op::kRecv, 1).awaited = 0ns;
-  enter(1, Op::kRecv, 2).flags = ProbedCall::kPolled;  // once
-  enter(2, Op::kRecv);                                 // a server
+  enter(2, Op::kRecv);  // a server
   pass(2 * settings.grace);
   EXPECT_THAT(alerts.lines, IsEmpty());
 }
@@ -161,6 +160,45 @@ TEST_F(LiveHangs, RanksThatBothReceiveFirstAreADeadlock) {
   enter(3);
   pass(kHangAfter + 1s);
   EXPECT_THAT(alerts.lines, ElementsAre("hang deadlock 0-1"));
+}
+
+TEST_F(LiveHangs, OfACircleOnlyTheRankThatSkippedACallIsNamed) {
+  const auto pass_message = [&] {
+    enter(1, Op::kRecv, 0);
+    enter(0, Op::kSend, 1);
+    pass(1ms);
+    end(0);
+    end(1);
+  };
+  for (int round = 0; round < 20; ++round) {
+    pass_message();
+    steps(1);
+  }
+  pass_message();
+  enter(1, Op::kRecv, 0);
+  leave_waiting_for(1);
+  pass(kHangAfter + 1s);
+  EXPECT_THAT(alerts.lines, ElementsAre("hang deadlock 1"));
+}
+
+TEST_F(LiveHangs, AWrongRootIsAMismatch) {
+  steps(5);
+  for (int rank = 0; rank < 4; ++rank) enter(rank, Op::kBroadcast, rank == 2 ? 2 : 0);
+  for (const int rank : {0, 2, 3}) {
+    end(rank);
+    enter(rank);
+  }
+  pass(kHangAfter + 1s);
+  EXPECT_THAT(alerts.lines, ElementsAre("hang mismatch 2"));
+}
+
+TEST_F(LiveHangs, ARankThatKeepsTheJobFromEndingIsNamedAfterTheGrace) {
+  steps(5);
+  for (const int rank : {0, 1, 3}) ranks[rank].report.closed = true;
+  pass(settings.grace - 1s);
+  EXPECT_THAT(alerts.lines, IsEmpty());
+  pass(2s);
+  EXPECT_THAT(alerts.lines, ElementsAre("hang not_entered 2"));
 }
 
 TEST_F(LiveHangs, ACollectorThatStartsAgainDoesNotRaiseItAgain) {

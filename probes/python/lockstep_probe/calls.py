@@ -69,6 +69,13 @@ class Calls:
             call.is_awaited = True
             ring.await_call(call.ticket)
 
+    def ask_in_vain(self, call: Call) -> None:
+        """The rank waits for as long as it keeps asking."""
+        self.begin_wait(call, anew=True)
+        if call in self._open:
+            call.is_awaited = False
+            ring.poll(call.ticket)
+
     def resume(self, call: Call) -> None:
         if call in self._open:
             call.is_awaited = False

@@ -93,7 +93,7 @@ def _hook_work(recorder: Recorder) -> None:
 
     @_uncompiled
     def is_completed(self: dist.Work) -> Any:
-        recorder.safely(recorder.note_interest, self)
+        recorder.safely(recorder.note_question, self)
         return plain_is_completed(self)
 
     @_uncompiled

@@ -123,8 +123,14 @@ class Recorder:
             for call in calls:
                 self.safely(self.calls.end_wait, call, work, has_failed)
 
+    def note_question(self, work: dist.Work) -> None:
+        """The rank has asked whether it is done."""
+        for call in self.calls.named(id(work)):
+            if not self.calls.check(call):
+                self.calls.ask_in_vain(call)
+
     def note_interest(self, work: dist.Work) -> None:
-        """The rank has asked whether it is done, or may wait where that cannot be seen."""
+        """The rank may wait where that cannot be seen."""
         for call in self.calls.named(id(work)):
             if not self.calls.check(call):
                 self.calls.begin_wait(call, anew=True)

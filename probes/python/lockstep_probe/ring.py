@@ -22,6 +22,7 @@ leave = _library.lockstep_probe_leave
 covers = _library.lockstep_probe_covers
 enter = _library.lockstep_probe_enter
 await_call = _library.lockstep_probe_await
+poll = _library.lockstep_probe_poll
 resume = _library.lockstep_probe_resume
 set_peer = _library.lockstep_probe_set_peer
 end = _library.lockstep_probe_end
