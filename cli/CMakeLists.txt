@@ -1,6 +1,6 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(lockstep ${sources})
-target_link_libraries(lockstep PRIVATE lockstep::live lockstep::mpi lockstep::pipeline lockstep::simulate CLI11::CLI11)
+target_link_libraries(lockstep PRIVATE lockstep::live lockstep::mpi lockstep::pipeline lockstep::simulate lockstep::tuning CLI11::CLI11)
 set_source_files_properties(main.cpp PROPERTIES COMPILE_DEFINITIONS LOCKSTEP_VERSION="${PROJECT_VERSION}")
 set_target_properties(lockstep PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 

@@ -166,6 +166,7 @@ Exit run_publish(const ShareOptions& options);
 
 struct VerifyOptions {
   std::string folder;
+  std::string head;
 };
 Exit run_verify(const VerifyOptions& options);
 
@@ -210,6 +211,18 @@ struct SimulateOptions {
   std::vector<std::string> faults;
 };
 Exit run_simulate(const SimulateOptions& options);
+
+// What is given here outranks the tuning file.
+struct SearchOptions {
+  std::string tuning;
+  std::string card;
+  std::string out;
+  std::optional<int64_t> max_trials, patience, repeats, parallel, seed;
+  std::optional<double> max_gpu_hours;
+  std::optional<std::string> max_time, time_limit, policy, agent, launcher, publish_dir;
+  std::vector<std::string> sbatch_options;
+};
+Exit run_search(const SearchOptions& options);
 
 // Those of both `watch` and `collect`.
 struct LiveOptions {

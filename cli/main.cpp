@@ -9,6 +9,7 @@
 #include "core/exchange.h"
 #include "core/text.h"
 #include "schedulers/stop.h"
+#include "tuning/search/limits.h"
 
 namespace lockstep::cli {
 namespace {
@@ -368,12 +369,65 @@ void add_publish(CLI::App& app, Action& chosen) {
 }
 
 void add_verify(CLI::App& app, Action& chosen) {
-  const auto [command, options] =
-      add_command(app, chosen, run_verify, "verify", "Recompute what a shared run or an output folder claims",
-                  "lockstep verify shared");
-  command.add_option("DIR", options.folder, "From `anonymize`, `process` or `publish`")
+  const auto [command, options] = add_command(
+      app, chosen, run_verify, "verify", "Recompute what a shared run, an output folder or a search claims",
+      "lockstep verify shared");
+  command.add_option("DIR", options.folder, "From `anonymize`, `process`, `publish` or `search`")
       ->required()
       ->type_name("");
+  command.add_option("--head", options.head, "The hash that a search's history has to end in")
+      ->type_name("HASH");
+}
+
+void add_search(CLI::App& app, Action& chosen) {
+  const auto [command, options] =
+      add_command(app, chosen, run_search, "search", "Run a job in many configurations, and find the best",
+                  "lockstep search tuning.yaml --card workload_card.yaml --out search --max-trials 20");
+  const auto add_count = [&parent = command](const char* name, std::optional<int64_t>& count, int64_t most,
+                                             const char* help) {
+    parent.add_option(name, count, help)->check(CLI::Range(int64_t{1}, most).description(""))->type_name("N");
+  };
+  command.add_option("TUNING", options.tuning, "YAML with the space and the objective; flags outrank it")
+      ->required()
+      ->type_name("");
+  command.add_option("--card", options.card, "The workload card, which names the run_script")
+      ->required()
+      ->type_name("FILE");
+  command.add_option("--out", options.out, "The search's folder; one that it holds goes on")
+      ->required()
+      ->type_name("DIR");
+  add_count("--max-trials", options.max_trials, search::kMaxTrials,
+            "In all of DIR (default: 15, unless there is another budget)");
+  command.add_option("--max-time", options.max_time, "Start no job after this long, as in 8h")
+      ->type_name("TIME");
+  command.add_option("--max-gpu-hours", options.max_gpu_hours, "Start no job once this many are spent")
+      ->check(CLI::Range(1e-9, 1e12).description(""))
+      ->type_name("X");
+  add_count("--patience", options.patience, search::kMaxTrials,
+            "Stop after this many trials without a better score");
+  add_count("--repeats", options.repeats, search::kMaxRepeats, "Jobs for each trial (default: 1)");
+  add_count("--parallel", options.parallel, search::kMaxParallel, "Trials at once (default: 1)");
+  command.add_option("--time-limit", options.time_limit, "Of each job (default: 1h)")->type_name("TIME");
+  CLI::Option* policy =
+      command.add_option("--policy", options.policy, "model (the default), grid, random or coordinate")
+          ->type_name("NAME");
+  command.add_option("--agent", options.agent, "Ask this command for each configuration")
+      ->excludes(policy)
+      ->type_name("COMMAND");
+  command.add_option("--seed", options.seed, "Of the policy (default: 0)")
+      ->check(CLI::Range(int64_t{0}, INT64_MAX).description(""))
+      ->type_name("N");
+  command.add_option("--launcher", options.launcher, "local (the default) or slurm")->type_name("NAME");
+  command
+      .add_option("--sbatch-option", options.sbatch_options,
+                  "One more for sbatch, as in --sbatch-option=--nodes=2")
+      ->allow_extra_args(false)
+      ->type_name("OPTION");
+  command
+      .add_option_function<std::string>(
+          "--publish-dir", [&given = options](const std::string& folder) { given.publish_dir = folder; },
+          "Copy each success there; '' for nowhere")
+      ->type_name("DIR");
 }
 
 void add_reveal(CLI::App& app, Action& chosen) {
@@ -639,6 +693,7 @@ Exit run(int argc, char** argv) {
   add_probe(app, chosen, job);
   add_export(app, chosen);
   add_whatif(app, chosen);
+  add_search(app, chosen);
   add_network(app, chosen);
   add_chakra(app, chosen);
   add_card(app, chosen);

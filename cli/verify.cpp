@@ -5,12 +5,15 @@
 #include "cli/commands.h"
 #include "core/text.h"
 #include "core/threads.h"
+#include "tuning/search/verify.h"
 
 namespace lockstep::cli {
 
 Exit run_verify(const VerifyOptions& options) {
   constexpr size_t kFaultsShown = 50;
-  const pipeline::Audit audit = pipeline::verify(options.folder, usable_cores());
+  const bool is_search = !options.head.empty() || search::is_search_folder(options.folder);
+  const pipeline::Audit audit = is_search ? search::verify(options.folder, options.head)
+                                          : pipeline::verify(options.folder, usable_cores());
   if (audit.faults.empty()) {
     fmt::print("Verified: {}\n", audit.checked);
     return Exit::kDone;

@@ -24,6 +24,13 @@ void stop_on_signals() {
   sigaction(SIGTERM, &action, nullptr);
 }
 
+void stop_on_interrupt() {
+  struct sigaction action{};
+  action.sa_handler = note;
+  action.sa_flags = SA_RESTART | static_cast<int>(SA_RESETHAND);
+  sigaction(SIGINT, &action, nullptr);
+}
+
 int stop_signal() { return received; }
 
 void check_for_stop() {

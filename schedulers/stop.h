@@ -5,6 +5,8 @@ namespace lockstep::schedulers {
 
 // From now on SIGUSR1 and SIGTERM ask for a stop. A second SIGTERM ends the process at once.
 void stop_on_signals();
+// So does SIGINT, for a command that has more to do than to exit. A second one ends the process.
+void stop_on_interrupt();
 
 // The signal that asked this process to stop, or 0. Any thread may call it.
 int stop_signal();

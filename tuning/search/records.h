@@ -1,0 +1,33 @@
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+// The small files in which a search keeps its state.
+namespace lockstep::search {
+
+using Json = nlohmann::ordered_json;
+
+// Whenever the process dies, `path` has its old bytes or the new ones. A link there is replaced, not
+// followed.
+void replace_file(const std::filesystem::path& path, std::string_view bytes);
+
+// On one line, or indented and with a final line break.
+std::string line_of(const Json& json);
+std::string document_of(const Json& json);
+
+// Throws Error unless it is one JSON object.
+Json parse_record(std::string_view text, std::string_view where);
+Json read_record(const std::filesystem::path& path);
+
+// Adds "hash": the SHA-256 of the line that the rest makes.
+Json sealed(Json record);
+[[nodiscard]] bool is_sealed(const Json& record);
+
+// {PATH: SHA-256} for every file below `folder`, in order. Links are followed, as the pipeline follows them.
+Json digests_below(const std::filesystem::path& folder);
+
+}  // namespace lockstep::search
