@@ -31,5 +31,5 @@ def standing_slurm_cluster():
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as keeper:
             settings = keeper.stdout.readline().strip()
             spaces = f"/proc/{keeper.pid}/ns"
-            enter = f'exec nsenter --net={spaces}/net --mount={spaces}/mnt --pid={spaces}/pid_for_children env -C "$PWD" "$@"'
-            yield ["sh", "-c", enter, "-", f"SLURM_CONF={settings}"]
+            enter = f"nsenter --net={spaces}/net --mount={spaces}/mnt --pid={spaces}/pid_for_children"
+            yield ["sh", "-c", f'exec {enter} env -C "$PWD" "$@"', "-", f"SLURM_CONF={settings}"]
