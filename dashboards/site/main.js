@@ -2,6 +2,7 @@ import { followTheme } from "./common/theme.js";
 import { showFleet } from "./fleet/page.js";
 import { showLeaderboard } from "./leaderboard/page.js";
 import { showRun } from "./run/page.js";
+import { showSearch } from "./search/page.js";
 
 export function start() {
   followTheme();
@@ -12,4 +13,5 @@ export function start() {
   if (view === "leaderboard") showLeaderboard(main, data);
   if (view === "fleet") showFleet(main, data);
   if (view === "run") showRun(main, data);
+  if (view === "search") showSearch(main, data);
 }

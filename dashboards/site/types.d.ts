@@ -196,3 +196,33 @@ interface Group {
   rows: Row[];
   places: Map<Row, number>;
 }
+
+interface Trial {
+  trial: number;
+  config: Record<string, string | number | boolean>;
+  status: string;
+  score?: number | null;
+  /** The score's standard error. */
+  noise?: number | null;
+  reason?: string | null;
+  seconds?: number | null;
+  /** The names of its repeats on the leaderboard, and the paths of their pages. */
+  runs: string[] | null;
+  pages: string[];
+  logs?: string | null;
+}
+
+type Success = Trial & { score: number };
+
+interface SearchData {
+  name: string;
+  objective: string;
+  unit: string;
+  better: "lower" | "higher";
+  policy: string;
+  keys: string[];
+  stopped_by: string | null;
+  warnings: string[];
+  best: number | null;
+  trials: Trial[];
+}
