@@ -47,7 +47,7 @@ Evidence search_log(const std::filesystem::path& log, int64_t untouched_bytes) {
 }
 
 Evidence search_logs(const Exit& exit, const JobFolder& folder) {
-  const Evidence err = search_log(folder.stderr_log, exit.stderr_bytes);
+  Evidence err = search_log(folder.stderr_log, exit.stderr_bytes);
   if (err.clue == Clue::kOutOfMemory) return err;
   const Evidence out = search_log(folder.stdout_log, exit.stdout_bytes);
   return out.clue > err.clue || err.line.empty() ? out : err;

@@ -14,6 +14,7 @@
 #include "schedulers/launch/launcher.h"
 #include "schedulers/launch/log_lines.h"
 #include "schedulers/launch/post_mortem.h"
+#include "schedulers/launch/slurm_ending.h"
 #include "schedulers/launch/slurm_queue.h"
 
 namespace lockstep::schedulers {
@@ -24,11 +25,8 @@ using Clock = SlurmQueue::Clock;
 // A job that ends in good order says so in its folder, so the controller is asked seldom until then.
 constexpr Nanos kUsualInterval = 15s;
 constexpr Nanos kShortestInterval = 500ms;
-constexpr Nanos kLongestCancel = 120s;
+constexpr Nanos kLongestWait = 120s;
 constexpr Nanos kNap = 20ms;
-
-// Stands for Slurm's state of a job that the controller does not know.
-constexpr std::string_view kUnknown = "UNKNOWN";
 
 bool is_on_path(std::string_view program) {
   return std::ranges::any_of(split(own_environment()["PATH"], ":"), [program](std::string_view folder) {
@@ -78,61 +76,12 @@ bool waits_in_vain(const QueuedJob& job) {
           (contains(job.reason, "Max") && contains(job.reason, "PerJob")));
 }
 
-// For a job that the controller has forgotten: what slurmstepd wrote when it ended the job.
-std::string state_in_log(const JobFolder& folder, const std::string& id) {
-  std::string state(kUnknown);
-  const std::string mark = fmt::format("*** JOB {} ON ", id);
-  for_each_log_line(folder.stderr_log, [&](std::string_view line, int64_t) {
-    if (contains(line, mark)) state = contains(line, "DUE TO TIME LIMIT") ? "TIMEOUT" : "CANCELLED";
-  });
-  return state;
-}
-
-Ending judge(const JobFolder& folder, const QueuedJob& job) {
-  const std::optional<Exit> recorded = folder.read_exit();
-  const std::string state = job.state == kUnknown ? state_in_log(folder, job.id) : job.state;
-  constexpr int64_t kWhole = std::numeric_limits<int64_t>::max();
-  Exit exit = recorded.value_or(Exit{Exit::Cause::kItself, 1, {}, kWhole, kWhole});
-  const bool has_succeeded = exit.cause == Exit::Cause::kItself && exit.status == 0;
-
-  if (state == "TIMEOUT") {
-    exit.cause = Exit::Cause::kLimit;
-  } else if (state == "OUT_OF_MEMORY" && !has_succeeded) {
-    exit.cause = Exit::Cause::kItself;
-    Ending ending = post_mortem(exit, folder);
-    ending.kind = Ending::kOutOfMemory;
-    ending.reason = "Slurm ended it as OUT_OF_MEMORY; " + ending.reason;
-    return ending;
-  } else if (!is_one_of(state, {"COMPLETED", "FAILED", "OUT_OF_MEMORY", kUnknown}) &&
-             exit.cause != Exit::Cause::kLimit) {
-    // Where Slurm polls for memory use, it cancels the job that has too much.
-    exit.cause = Exit::Cause::kItself;
-    exit.status = 1;
-    exit.stdout_bytes = exit.stderr_bytes = 0;
-    Ending ending = post_mortem(exit, folder);
-    if (ending.kind != Ending::kOutOfMemory || !contains(ending.reason, "memory limit")) {
-      ending.kind = Ending::kLost;
-      ending.reason = "Slurm ended it as " + state;
-    }
-    return ending;
-  } else if (!recorded) {
-    Ending ending = post_mortem(exit, folder);
-    if (ending.kind == Ending::kOutOfMemory) return ending;
-    if (state == kUnknown)
-      return lost(job.id.empty() ? "it was never submitted" : "Slurm no longer knows of it");
-    return lost(
-        fmt::format("Slurm ended it as {} ({}), and it left no word. Check that the nodes can write to {}",
-                    state, job.reason, folder.state.parent_path().string()));
-  }
-  return post_mortem(exit, folder);
-}
-
 class SlurmLauncher final : public Launcher {
  public:
   void start(const Launch& launch) override {
     const JobFolder folder(launch.folder);
     // An earlier launcher may have submitted it.
-    const auto deadline = Clock::now() + kLongestCancel;
+    const auto deadline = Clock::now() + kLongestWait;
     std::optional<QueuedJob> earlier;
     while (!(earlier = look_up(folder, true))) nap_until(deadline, launch);
     if (!is_gone(*earlier)) return;
@@ -153,14 +102,14 @@ class SlurmLauncher final : public Launcher {
     if (!is_gone(*job)) return std::nullopt;
 
     const std::string why_cancelled = first_line_of(folder.cancel);
-    Ending ending = why_cancelled.empty() ? judge(folder, *job) : lost(why_cancelled);
+    Ending ending = why_cancelled.empty() ? slurm_ending(*job, folder) : lost(why_cancelled);
     ending.job_id = job->id;
     return ending;
   }
 
   void cancel(const Launch& launch) override {
     const JobFolder folder(launch.folder);
-    const auto deadline = Clock::now() + kLongestCancel;
+    const auto deadline = Clock::now() + kLongestWait;
     for (Clock::time_point next_try;; nap_until(deadline, launch)) {
       const auto job = look_up(folder, true);
       if (job && is_gone(*job)) return;
@@ -177,12 +126,12 @@ class SlurmLauncher final : public Launcher {
     std::optional<Clock::time_point> hurried_at;  // since when its end has been expected
   };
 
-  static bool is_gone(const QueuedJob& job) { return job.has_ended() || job.state == kUnknown; }
+  static bool is_gone(const QueuedJob& job) { return job.has_ended() || job.state == kUnknownToSlurm; }
 
   static void nap_until(Clock::time_point deadline, const Launch& launch) {
     if (Clock::now() > deadline) {
       throw Error(fmt::format("Slurm has not told what became of {} in {}. Check squeue, and run this again.",
-                              printable(launch.name), format_duration(kLongestCancel)));
+                              printable(launch.name), format_duration(kLongestWait)));
     }
     std::this_thread::sleep_for(kNap);
   }
@@ -219,7 +168,7 @@ class SlurmLauncher final : public Launcher {
   // forgets.
   std::optional<QueuedJob> look_up(const JobFolder& folder, bool is_urgent) {
     const std::string token = first_line_of(folder.token);
-    if (token.empty()) return QueuedJob{"", std::string(kUnknown), "", ""};
+    if (token.empty()) return QueuedJob{"", std::string(kUnknownToSlurm), "", ""};
     const std::filesystem::path last_state = folder.state / "slurm";
     if (const std::string kept = first_line_of(last_state); split(kept, "|").size() == 3) {
       const auto fields = split(kept, "|");
@@ -236,7 +185,7 @@ class SlurmLauncher final : public Launcher {
     has_reached_controller_ = true;
 
     // An array or a job of several parts has a line for each.
-    QueuedJob job{receipt.id, std::string(kUnknown), "None", ""};
+    QueuedJob job{receipt.id, std::string(kUnknownToSlurm), "None", ""};
     for (const QueuedJob& listed : queue.jobs()) {
       if (contains(listed.script, token) && is_gone(job)) job = listed;
     }

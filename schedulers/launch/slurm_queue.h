@@ -13,6 +13,9 @@ namespace lockstep::schedulers {
 // This process's, without the variables that make squeue and scancel pass over jobs or ask questions.
 Environment slurm_environment();
 
+// Stands for the state of a job that the controller does not list.
+constexpr std::string_view kUnknownToSlurm = "UNKNOWN";
+
 struct QueuedJob {
   std::string id;
   std::string state;   // as squeue spells it: PENDING, OUT_OF_MEMORY

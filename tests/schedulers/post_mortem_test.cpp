@@ -32,8 +32,7 @@ TEST(PostMortem, KnowsEachLibrarysWordsForALackOfMemory) {
            "RuntimeError: CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`",
            "jaxlib.xla_extension.XlaRuntimeError: RESOURCE_EXHAUSTED: Error allocating device buffer",
            "RESOURCE_EXHAUSTED: XLA:TPU compile permanent error. Ran out of memory in memory space hbm.",
-           "RuntimeError: [enforce fail at alloc_cpu.cpp:127] err == 0. DefaultCPUAllocator: can't allocate "
-           "memory",
+           "RuntimeError: err == 0. DefaultCPUAllocator: can't allocate memory",
            "terminate called after throwing an instance of 'std::bad_alloc'",
            "MemoryError",
            "numpy.core._exceptions._ArrayMemoryError: Unable to allocate 74.5 GiB for an array",
