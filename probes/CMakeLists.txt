@@ -41,3 +41,10 @@ set_target_properties(mpi_job PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINA
 target_compile_options(mpi_job PRIVATE ${LOCKSTEP_COMPILE_OPTIONS})
 target_link_libraries(mpi_job PRIVATE MPI::MPI_C)
 add_subdirectory(python)
+
+# The tuner's logic, which each library's plugin links.
+file(GLOB tuner_sources CONFIGURE_DEPENDS tuner/*.cpp)
+add_library(lockstep_tuner STATIC ${tuner_sources})
+set_target_properties(lockstep_tuner PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_include_directories(lockstep_tuner PUBLIC ${PROJECT_SOURCE_DIR})
+target_compile_options(lockstep_tuner PRIVATE ${LOCKSTEP_COMPILE_OPTIONS})

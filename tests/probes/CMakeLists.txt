@@ -13,8 +13,13 @@ target_link_libraries(nccl_job PRIVATE nccl_stand_in)
 
 add_library(own_ring STATIC own_ring.cpp)
 
-add_executable(probe_tests allocations.cpp nccl_test.cpp ring_test.cpp)
-target_link_libraries(probe_tests PRIVATE lockstep_probe nccl_stand_in own_ring GTest::gmock_main)
+add_library(six_settings STATIC six_settings.cpp)
+target_link_libraries(six_settings PUBLIC lockstep_tuner)
+add_executable(tuner_model ${PROJECT_SOURCE_DIR}/bench/tuner_model.cpp)
+target_link_libraries(tuner_model PRIVATE six_settings)
+
+add_executable(probe_tests allocations.cpp nccl_test.cpp ring_test.cpp tuner_test.cpp)
+target_link_libraries(probe_tests PRIVATE lockstep_probe nccl_stand_in own_ring six_settings GTest::gmock_main)
 gtest_discover_tests(probe_tests DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 120)
 
 # Loaded late and privately, as Python loads mpi4py.
