@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from support.nights import card, write_night
-from support.program import PROJECT, edit_traces, lockstep, need_tool, process, run
+from support.program import EXAMPLES, PROJECT, edit_traces, lockstep, need_tool, process, run
 from support.servers import serving
 from support.simulated import simulate
 
@@ -49,11 +49,11 @@ def write_large(root):
         write_night(root / f"run-{number}", 0, card(), tp=1, dp=1, steps=3, layers=1, seed=number)
 
 
-def browse(name, site):
+def browse(name, site, page="index.html"):
     result = run(
         need_tool("node"),
         PROJECT / f"tests/site/{name}.test.mjs",
-        env={"SITE": site, "CHROMIUM": need_tool("chromium"), "HOSTILE": HOSTILE},
+        env={"SITE": site, "PAGE": page, "CHROMIUM": need_tool("chromium"), "HOSTILE": HOSTILE},
     )
     assert result.returncode == 0, result.stdout + result.stderr
 
@@ -88,6 +88,22 @@ def test_hostile_names_in_a_browser(tmp_path):
 def test_many_runs_and_ranks_in_a_browser(tmp_path):
     write_large(tmp_path / "in")
     browse("large", site_of(process(tmp_path / "in", out=tmp_path / "out").folder))
+
+
+def test_a_searchs_page_in_a_browser(tmp_path):
+    goal = {"direction": "minimize", "metrics": [{"name": "avg_step_time"}]}
+    space = [{"key": "fails", "type": "bool", "choices": [False, True]}]
+    (tmp_path / "tuning.yaml").write_text(json.dumps({"config_space": space, "optimization_goal": goal}))
+    example = (EXAMPLES / "healthy/workload_card.yaml").read_text()
+    (tmp_path / "card.yaml").write_text(example.replace("{name: pytorch}", "{name: pytorch, run_script: run.sh}"))
+    (tmp_path / "run.sh").write_text(f"""
+        [[ $FAILS == False ]] || {{ echo "ValueError: </script><!--$HOSTILE" >&2; exit 1; }}
+        cp "{EXAMPLES}"/healthy/*.gz "$TRACE_DIR"
+    """)
+    words = ["search", "tuning.yaml", "--card", "card.yaml", "--out", "my search"]
+    result = lockstep(*words, cwd=tmp_path, env={"HOSTILE": HOSTILE})
+    assert result.returncode == 0, result.stderr
+    browse("search", (tmp_path / "my search").as_uri(), "search.html")
 
 
 def test_every_kind_of_real_run_in_a_browser(data, tmp_path):

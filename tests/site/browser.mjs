@@ -19,7 +19,7 @@ export function inBrowser(cases) {
         page.on("pageerror", (error) => complaints.push(error.stack));
         page.on("dialog", (dialog) => complaints.push(dialog.message()) && dialog.dismiss());
         page.on("request", (request) => request.url().startsWith(site) || complaints.push(request.url()));
-        await page.goto(`${site}/index.html`);
+        await page.goto(`${site}/${process.env.PAGE ?? "index.html"}`);
         await check(page);
         assert.deepEqual(complaints, []);
         await page.close();
