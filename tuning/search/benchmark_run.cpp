@@ -23,9 +23,9 @@ constexpr std::string_view kLaunchScript = "launch.sh";
 // Follows links, and leaves out what is no file.
 void copy_folder(const fs::path& from, const fs::path& to) {
   fs::create_directories(to);
-  for (const auto& [name, digest] : Json(digests_below(from)).get<std::map<std::string, std::string>>()) {
+  for (const auto& [name, file] : files_below(from)) {
     fs::create_directories((to / name).parent_path());
-    fs::copy_file(from / name, to / name, fs::copy_options::overwrite_existing);
+    fs::copy_file(file, to / name, fs::copy_options::overwrite_existing);
   }
 }
 
@@ -36,6 +36,17 @@ void own_folder(const fs::path& folder) {
   if (!fs::is_directory(fs::symlink_status(folder))) fs::remove(folder);
   if (fs::exists(copy)) fs::rename(copy, folder);
   fs::create_directories(folder);
+}
+
+// The next trial may write to the file that a link points to.
+void replace_links_to_files(const fs::path& folder) {
+  const fs::path copy = folder.parent_path() / ".linked";
+  const fs::recursive_directory_iterator walk(folder, fs::directory_options::skip_permission_denied);
+  for (const fs::directory_entry& entry : std::vector(begin(walk), end(walk))) {
+    if (std::error_code ignored; !entry.is_symlink() || !entry.is_regular_file(ignored)) continue;
+    fs::copy_file(entry, copy, fs::copy_options::overwrite_existing);
+    fs::rename(copy, entry);
+  }
 }
 
 // The best of them, or an empty card.
@@ -118,6 +129,7 @@ double RunOfTrial::furnish(bool has_traces) const {
   const Job& job = trial.jobs().back();
   const fs::path folder = trial.run_folder(job.repeat);
   own_folder(folder);
+  replace_links_to_files(folder);
   Evidence evidence{take_script_cards(folder, job.folder), stated_device_count(folder)};
   if (!evidence.devices && has_traces) evidence.devices = traced_devices(folder);
 

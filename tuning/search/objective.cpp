@@ -198,7 +198,8 @@ RunResult open_only_run(const fs::path& folder) {
   } catch (const Error& error) {
     schedulers::check_for_stop();
     // Any other failure, such as a full disk, says nothing of the trial.
-    if (!std::string_view(error.what()).starts_with("no traces")) throw std::runtime_error(error.what());
+    if (!std::string_view(error.what()).starts_with("no traces"))
+      throw std::runtime_error(fmt::format("cannot measure {}: {}", folder.string(), error.what()));
   }
   schedulers::check_for_stop();
   const auto has_traces = [](const RunResult& run) { return run.ranks_read > 0 || !run.problems.empty(); };

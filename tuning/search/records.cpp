@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
-#include <map>
 #include <set>
 
 #include "anonymize/sha256.h"
@@ -17,18 +16,15 @@ namespace {
 
 namespace fs = std::filesystem;
 
-void add_digests(const fs::path& folder, const std::string& prefix, std::set<fs::path>& visited,
-                 std::map<std::string, std::string>& digests) {
-  if (!visited.insert(fs::canonical(folder)).second) return;
-  const std::set<fs::directory_entry> entries{fs::directory_iterator(folder), fs::directory_iterator()};
+void add_files(const fs::path& folder, const std::string& prefix, std::set<fs::path>& visited,
+               std::map<std::string, fs::path>& files) {
+  std::error_code ignored;
+  if (!visited.insert(fs::canonical(folder, ignored)).second) return;
+  const std::set<fs::directory_entry> entries(fs::directory_iterator(folder, ignored), {});
   for (const fs::directory_entry& entry : entries) {
-    const std::string name = prefix + valid_utf8(entry.path().filename().string());
-    try {
-      if (entry.is_directory()) add_digests(entry, name + '/', visited, digests);
-      if (entry.is_regular_file()) digests[name] = anonymize::sha256_of_file(entry);
-    } catch (const std::system_error&) {
-      digests[name] = "unreadable";
-    }
+    const std::string name = prefix + entry.path().filename().string();
+    if (entry.is_directory(ignored)) add_files(entry, name + '/', visited, files);
+    if (entry.is_regular_file(ignored)) files[name] = entry;
   }
 }
 
@@ -67,10 +63,23 @@ Json sealed(Json record) {
 
 bool is_sealed(const Json& record) { return line_of(sealed(record)) == line_of(record); }
 
-Json digests_below(const fs::path& folder) {
+std::map<std::string, fs::path> files_below(const fs::path& folder) {
   std::set<fs::path> visited;
+  std::map<std::string, fs::path> files;
+  add_files(folder, "", visited, files);
+  return files;
+}
+
+Json digests_below(const fs::path& folder) {
   std::map<std::string, std::string> digests;
-  add_digests(folder, "", visited, digests);
+  for (const auto& [name, file] : files_below(folder)) {
+    std::string& digest = digests[valid_utf8(name)];
+    try {
+      digest += anonymize::sha256_of_file(file);
+    } catch (const std::system_error&) {
+      digest += "unreadable";
+    }
+  }
   return digests;
 }
 

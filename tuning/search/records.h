@@ -3,6 +3,7 @@
 #include <nlohmann/json_fwd.hpp>
 
 #include <filesystem>
+#include <map>
 #include <string>
 #include <string_view>
 
@@ -27,7 +28,9 @@ Json read_record(const std::filesystem::path& path);
 Json sealed(Json record);
 [[nodiscard]] bool is_sealed(const Json& record);
 
-// {PATH: SHA-256} for every file below `folder`, in order. Links are followed, as the pipeline follows them.
+// By their paths from `folder`. Links are followed, as the pipeline follows them.
+std::map<std::string, std::filesystem::path> files_below(const std::filesystem::path& folder);
+// {PATH: SHA-256} of those.
 Json digests_below(const std::filesystem::path& folder);
 
 }  // namespace lockstep::search

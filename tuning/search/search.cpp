@@ -55,7 +55,7 @@ class Search {
   Search(const Tuning& tuning, const Recipe& recipe, const fs::path& out, const Observer& observer)
       : tuning_(tuning), recipe_(recipe), observer_(observer), folder_(out, tuning, recipe) {
     launcher(tuning.launcher);
-    prepare_publishing(tuning.publish_dir, out);
+
     policy_ = tuning.agent.empty()
                   ? make_policy(tuning.policy)
                   : make_agent_policy({tuning.agent, tuning.folder, folder_.path() / "agent"});
@@ -69,6 +69,7 @@ class Search {
     try {
       resume();
       while (advance()) wait_for_a_job();
+      record_finished_trials();  // a budget may have run out just now
     } catch (const Error&) {
       if (schedulers::stop_signal() == 0) throw;
       cancel_jobs();
@@ -85,14 +86,18 @@ class Search {
     show(folder_.history().records());
   }
 
-  // Records the trials that are over, and fills the free places. False once no job runs.
-  bool advance() {
+  void record_finished_trials() {
     for (auto pending = pending_.begin(); pending != pending_.end();) {
       const bool is_over =
           !pending->trial.is_running() && !wants_job(*pending) && pending->trial.repeats_done() > 0;
       if (is_over) record(pending->trial);
       pending = is_over ? pending_.erase(pending) : std::next(pending);
     }
+  }
+
+  // Fills the free places. False once no job runs.
+  bool advance() {
+    record_finished_trials();
     try {
       for (Pending& pending : pending_) {
         if (!pending.trial.is_running() && has_room() && wants_job(pending)) start_job(pending);
@@ -351,6 +356,7 @@ class Search {
 }  // namespace
 
 Conclusion run(const Tuning& tuning, const Recipe& recipe, const fs::path& out, const Observer& observer) {
+  prepare_publishing(tuning.publish_dir, out);
   return Search(tuning, recipe, out, observer).run();
 }
 

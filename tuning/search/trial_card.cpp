@@ -74,11 +74,22 @@ class Editor {
   }
 
   // A script that copies the search's card knows no better than that card.
-  void overlay(const Card& own, const Card& input) {
+  void overlay(const Evidence& evidence, const Card& input) {
+    const Card& own = evidence.script_card;
     std::set<std::string> changed;
     for (const CardField& field : own.fields) {
       if (!is_of_a_search(field) && !is_blank(field.value) && input.text(field.key) != field.value)
         changed.insert(identity_of(field));
+    }
+    // A new layout that accounts for all devices leaves no room for the degrees that it does not name.
+    const Workload said = describe_workload(own);
+    const auto is_changed = [&](CardKey key) { return changed.contains(std::string(info_of(key).path)); };
+    if (std::ranges::any_of(kDegrees, is_changed) &&
+        said.parallel_devices() == (evidence.devices ? evidence.devices : said.devices)) {
+      for (const CardKey key : kDegrees) {
+        erase(key);
+        changed.emplace(info_of(key).path);
+      }
     }
     std::vector<CardField> fields = own.fields;
     std::erase_if(fields, [&](const CardField& field) { return !changed.contains(identity_of(field)); });
@@ -172,7 +183,7 @@ Card trial_card(const Card& input, const Config& config, const Space& space, con
   Editor editor(input);
   for (size_t i = 0; i < config.size(); ++i)
     editor.apply(space.parameters[i].key, text_of(space.parameters[i].choices[config[i]]));
-  editor.overlay(evidence.script_card, input);
+  editor.overlay(evidence, input);
   editor.settle(evidence.devices);
   return std::move(editor).finish();
 }

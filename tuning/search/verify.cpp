@@ -7,6 +7,7 @@
 #include "core/algorithms.h"
 #include "core/text.h"
 #include "core/threads.h"
+#include "dashboards/site.h"
 #include "pipeline/open_runs.h"
 #include "pipeline/sharing/claims.h"
 #include "pipeline/sharing/verify.h"
@@ -36,6 +37,7 @@ class Auditor {
       attempt(fmt::format("trial {}", line_of(record.at("trial"))), [&] { check_trial(record); });
     attempt(kTrialsFolder, [&] { check_folders(); });
     attempt(kBestFile, [&] { check_best(); });
+    attempt(kPageFile, [&] { check_page(); });
     std::string results;
     attempt("the leaderboard", [&] { results = check_leaderboard(); });
     return fmt::format(
@@ -137,6 +139,15 @@ class Auditor {
       fault("{} is not what the history gives: trial {}, with a score of {}", kBestFile,
             line_of(due.at("trial")), line_of(due.at("score")));
     }
+  }
+
+  void check_page() {
+    const std::string page = storage::read_file_if_any(folder_ / kPageFile);
+    Json shown = parse_record(dashboards::data_in_page(page), "its data");
+    for (Json& trial : shown.at("trials")) trial.erase("pages");
+    const Json due = Standings(history_, objective_).page(state_);
+    for (const char* key : {"better", "best", "trials"})
+      compare(shown.at(key), due.at(key), fmt::format("{}: {}", kPageFile, key));
   }
 
   void check_row(const RunResult& run, const std::string& trial, const std::string& repeat) {
