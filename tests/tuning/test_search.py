@@ -94,7 +94,8 @@ def test_a_job_may_profile_only_some_ranks_by_design(tmp_path, script, settings)
         ("trace 220 0 2; trace 220 1 2", {"name": "gpu_step_score"}, 0.5 * 16 / 2 + 0.5 * 2),
         ("trace 100", {"name": "gpu_step_score", "weight": 2, "w": 0.25, "G0": 8, "T0": 1}, 2 * (0.5 + 7.5)),
         (
-            'trace 500; cd "$TRACE_DIR"; echo 8 > gpu_count.txt; echo "{w: 0.2, G0: 4, T0: 1}" > gpu_step_score_config.yaml',
+            'trace 500; cd "$TRACE_DIR"; echo 8 > gpu_count.txt; '
+            'echo "{w: 0.2, G0: 4, T0: 1}" > gpu_step_score_config.yaml',
             {"name": "gpu_step_score"},
             0.2 * 4 / 8 + 0.8 * 2,
         ),
