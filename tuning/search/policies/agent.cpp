@@ -107,7 +107,8 @@ class Agent final : public Policy {
     Json question = describe(situation);
     for (int attempt = 1;; ++attempt) {
       const fs::path log = new_log();
-      const std::string answer = ask(question, log);
+      const std::string answer =
+          run_agent(settings_, log, question.dump(2, ' ', false, Json::error_handler_t::replace) + '\n');
       try {
         return proposal_in(answer, situation);
       } catch (const Error& objection) {
@@ -127,24 +128,6 @@ class Agent final : public Policy {
     while (true) {
       fs::path log = settings_.logs / fmt::format("{:04}", ++calls_);
       if (fs::create_directories(log)) return log;
-    }
-  }
-
-  [[nodiscard]] std::string ask(const Json& question, const fs::path& log) const {
-    const Command command{.text = settings_.command,
-                          .directory = settings_.directory,
-                          .input = log / "question.json",
-                          .output = log / "stdout.log",
-                          .errors = log / "stderr.log",
-                          .time_limit = settings_.time_limit};
-    write_file(command.input, question.dump(2, ' ', false, Json::error_handler_t::replace) + '\n');
-    try {
-      return run_command(command);
-    } catch (const Stopped&) {
-      throw;
-    } catch (const Error& failure) {
-      throw Error(fmt::format("the agent {}. See {}, mend it, and run the search again to go on.",
-                              failure.what(), command.errors.string()));
     }
   }
 

@@ -1,117 +1,74 @@
 #include "tuning/search/policies/command.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <spawn.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
-#include <array>
-#include <csignal>
-#include <fstream>
-#include <optional>
 #include <thread>
-#include <vector>
 
-#include "core/error.h"
 #include "core/file.h"
+#include "schedulers/launch/launcher.h"
 #include "schedulers/stop.h"
 
 namespace lockstep::search {
 namespace {
 
 namespace fs = std::filesystem;
+using schedulers::Ending;
 
-// Each process is stopped before its children are listed, so that it cannot add to them.
-void kill_tree(pid_t root) {
-  std::vector<pid_t> tree{root};
-  for (size_t i = 0; i < tree.size(); ++i) {
-    kill(tree[i], SIGSTOP);
-    std::error_code gone;
-    for (fs::directory_iterator task(fmt::format("/proc/{}/task", tree[i]), gone), end; task != end;
-         task.increment(gone)) {
-      std::ifstream children(task->path() / "children");
-      for (pid_t child = 0; children >> child;) tree.push_back(child);
-    }
+// In each of its two logs.
+constexpr int64_t kMostBytes = 1 << 20;
+constexpr std::string_view kScript = "exec /bin/sh -c \"$LOCKSTEP_AGENT\" < \"$LOCKSTEP_QUESTION\"\n";
+
+// Returns whether either was too long.
+bool cut_logs(const fs::path& folder) {
+  bool was_cut = false;
+  for (const fs::path& log : {folder / "stdout.log", folder / "stderr.log"}) {
+    if (FileStamp::of(log).bytes <= kMostBytes) continue;
+    fs::resize_file(log, kMostBytes);
+    was_cut = true;
   }
-  for (const pid_t process : tree) kill(process, SIGKILL);
-}
-
-// A shell in a session of its own. It is reaped last, so that its id stands for its group until then.
-class Shell {
- public:
-  explicit Shell(const Command& command) {
-    posix_spawn_file_actions_t files;
-    posix_spawn_file_actions_init(&files);
-    posix_spawn_file_actions_addopen(&files, STDIN_FILENO, command.input.c_str(), O_RDONLY, 0);
-    for (const auto& [stream, path] :
-         {std::pair(STDOUT_FILENO, command.output), std::pair(STDERR_FILENO, command.errors)})
-      posix_spawn_file_actions_addopen(&files, stream, path.c_str(), O_WRONLY | O_CREAT | O_TRUNC, 0666);
-    if (!command.directory.empty()) posix_spawn_file_actions_addchdir_np(&files, command.directory.c_str());
-
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
-    const std::array<const char*, 4> words{"sh", "-c", command.text.c_str(), nullptr};
-    const int error =
-        posix_spawn(&id_, "/bin/sh", &files, &attributes, const_cast<char**>(words.data()), environ);
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&files);
-    if (error != 0)
-      throw Error(fmt::format("could not start in {}: {}", command.directory.string(),
-                              std::generic_category().message(error)));
-  }
-  Shell(const Shell&) = delete;
-  Shell& operator=(const Shell&) = delete;
-  ~Shell() {
-    kill_tree(id_);
-    kill(-id_, SIGKILL);
-    while (waitpid(id_, nullptr, 0) < 0 && errno == EINTR) continue;
-  }
-
-  // Nothing while it runs, and then what went wrong, if anything did.
-  [[nodiscard]] std::optional<std::string> ending() const {
-    siginfo_t info{};
-    if (waitid(P_PID, id_, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid == 0) return std::nullopt;
-    if (info.si_code != CLD_EXITED) return fmt::format("died of signal {}", info.si_status);
-    return info.si_status == 0 ? "" : fmt::format("exited with status {}", info.si_status);
-  }
-
- private:
-  pid_t id_ = 0;
-};
-
-bool is_too_long(const fs::path& path) {
-  return std::cmp_greater(FileStamp::of(path).bytes, kMostOutputBytes);
+  return was_cut;
 }
 
 // Empty if all went well.
-std::string failure_of(const Command& command) {
-  const Shell shell(command);
-  const auto started = std::chrono::steady_clock::now();
-  while (true) {
-    const std::optional<std::string> ending = shell.ending();
-    if (is_too_long(command.output) || is_too_long(command.errors))
-      return fmt::format("printed more than {}", format_size(ByteCount::at(kMostOutputBytes)));
-    if (ending) return *ending;
-    if (std::chrono::steady_clock::now() - started > command.time_limit)
-      return fmt::format("passed its time limit of {}", format_duration(command.time_limit));
-    schedulers::check_for_stop();
-    std::this_thread::sleep_for(5ms);
+std::string failure_of(const schedulers::Launch& launch) {
+  const auto launcher = schedulers::make_local_launcher();
+  launcher->start(launch);
+  for (;; std::this_thread::sleep_for(10ms)) {
+    const std::optional<Ending> ending = launcher->poll(launch);
+    if (cut_logs(launch.folder) || schedulers::stop_signal() != 0) {
+      launcher->cancel(launch);
+      cut_logs(launch.folder);
+      schedulers::check_for_stop();
+      return fmt::format("it printed more than {}", format_size(ByteCount{kMostBytes}));
+    }
+    if (!ending) continue;
+    if (ending->kind == Ending::kDone) return "";
+    if (ending->kind != Ending::kTimeout) return ending->reason;
+    return fmt::format("it passed its time limit of {}", format_duration(launch.time_limit));
   }
 }
 
 }  // namespace
 
-std::string run_command(const Command& command) {
-  const std::string failure = failure_of(command);
-  for (const fs::path& path : {command.output, command.errors}) {
-    if (is_too_long(path)) fs::resize_file(path, kMostOutputBytes);
-  }
-  if (!failure.empty()) throw Error(failure);
-  std::string output(kMostOutputBytes, '\0');
-  output.resize(File::open(command.output).read(output));
-  return output;
+std::string run_agent(const AgentSettings& agent, const fs::path& folder, std::string_view question) {
+  const fs::path here = fs::absolute(folder);
+  const fs::path input = here / "question.json";
+  const schedulers::Launch launch{
+      .name = "agent",
+      .folder = here,
+      .script = here / "ask.sh",
+      .directory = agent.directory.empty() ? "." : agent.directory,
+      .environment = {{"LOCKSTEP_AGENT", agent.command}, {"LOCKSTEP_QUESTION", input}},
+      .time_limit = agent.time_limit};
+  write_file(input, question);
+  write_file(launch.script, kScript);
+  if (const std::string failure = failure_of(launch); !failure.empty())
+    throw Error(
+        fmt::format("the agent failed ({}). Its logs are in {}. Mend it, and run the search again to go on.",
+                    failure, folder.string()));
+  std::string answer(kMostBytes, '\0');
+  answer.resize(File::open(here / "stdout.log").read(answer));
+  return answer;
 }
 
 }  // namespace lockstep::search

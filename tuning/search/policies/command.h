@@ -1,27 +1,13 @@
 #pragma once
 
-#include <filesystem>
-#include <string>
-
-#include "core/units.h"
+#include "tuning/search/policy.h"
 
 namespace lockstep::search {
 
-struct Command {
-  std::string text;  // for /bin/sh
-  std::filesystem::path directory;
-  // Files for its three streams. The first must exist.
-  std::filesystem::path input;
-  std::filesystem::path output;
-  std::filesystem::path errors;
-  Nanos time_limit{};
-};
-
-// Of each of the two streams that a command writes.
-constexpr size_t kMostOutputBytes = size_t{1} << 20;
-
-// Runs it to its end, and then ends whatever it has left running. Returns what it printed. Throws Error if it
-// fails or passes a limit, and Stopped if a signal asks this process to stop.
-std::string run_command(const Command& command);
+// Runs an agent's command on `question`, which stays in `folder` with all that it prints. Returns its
+// standard output, once none of its processes is left. Throws Error if it fails or passes a limit, and
+// Stopped if a signal asks this process to stop.
+std::string run_agent(const AgentSettings& agent, const std::filesystem::path& folder,
+                      std::string_view question);
 
 }  // namespace lockstep::search
