@@ -15,8 +15,8 @@ class BuiltIn final : public Policy {
     switch (kind_) {
       case PolicyKind::kGrid: return candidates.first_open();
       case PolicyKind::kRandom: return candidates.draw(1).front();
-      case PolicyKind::kCoordinate:
-      case PolicyKind::kModel: return descend(situation, candidates);
+      case PolicyKind::kCoordinate: return descend(situation, candidates);
+      case PolicyKind::kModel: return choose_by_model(situation, candidates);
     }
     return std::nullopt;
   }
