@@ -9,54 +9,9 @@
 namespace lockstep::live {
 namespace {
 
-class Environment {
- public:
-  Environment() {
-    for (char** entry = environ; *entry != nullptr; ++entry) entries_.emplace_back(*entry);
-  }
-
-  [[nodiscard]] std::string get(const std::string& name) const {
-    for (const std::string& entry : entries_) {
-      if (entry.starts_with(name + '=')) return entry.substr(name.size() + 1);
-    }
-    return "";
-  }
-
-  void set(const std::string& name, const std::string& value) {
-    std::erase_if(entries_, [&](const std::string& entry) { return entry.starts_with(name + '='); });
-    entries_.push_back(name + '=' + value);
-  }
-
-  void prepend(const std::string& list, const std::string& item) { set(list, joined(item, get(list))); }
-  void append(const std::string& list, const std::string& item) { set(list, joined(get(list), item)); }
-
-  [[nodiscard]] std::vector<std::string> entries() && { return std::move(entries_); }
-
- private:
-  // An empty item would stand for the current folder.
-  static std::string joined(const std::string& first, const std::string& second) {
-    return first.empty() || second.empty() ? first + second : first + ':' + second;
-  }
-
-  std::vector<std::string> entries_;
-};
-
-// After the user's own, since a sanitizer's runtime has to be first.
-void preload(Environment& environment, const std::filesystem::path& library) {
-  // LD_PRELOAD is split at spaces too, but LD_LIBRARY_PATH is not.
-  const bool has_space = contains(library.native(), " ");
-  if (has_space) environment.append("LD_LIBRARY_PATH", library.parent_path());
-  environment.append("LD_PRELOAD", has_space ? library.filename() : library);
-}
-
-void add_nccl_plugin(Environment& environment, const std::string& plugin) {
-  const std::string chosen = environment.get("NCCL_PROFILER_PLUGIN");
-  if (chosen.empty()) {
-    environment.set("NCCL_PROFILER_PLUGIN", plugin);
-  } else if (chosen != plugin) {
-    warn(fmt::format(
-        "NCCL takes one profiler, and NCCL_PROFILER_PLUGIN names {}. Unset it to use Lockstep's.", chosen));
-  }
+// An empty item would stand for the current folder.
+std::string joined(const std::string& first, const std::string& second, char separator = ':') {
+  return first.empty() || second.empty() ? first + second : first + separator + second;
 }
 
 std::string job_name(const Environment& environment, const std::string& chosen) {
@@ -68,23 +23,74 @@ std::string job_name(const Environment& environment, const std::string& chosen) 
 
 }  // namespace
 
+Environment::Environment() {
+  for (char** entry = environ; *entry != nullptr; ++entry) entries_.emplace_back(*entry);
+}
+
+std::string Environment::get(const std::string& name) const {
+  for (const std::string& entry : entries_) {
+    if (entry.starts_with(name + '=')) return entry.substr(name.size() + 1);
+  }
+  return "";
+}
+
+void Environment::set(const std::string& name, const std::string& value) {
+  std::erase_if(entries_, [&](const std::string& entry) { return entry.starts_with(name + '='); });
+  entries_.push_back(name + '=' + value);
+}
+
+void Environment::prepend(const std::string& list, const std::string& item) {
+  set(list, joined(item, get(list)));
+}
+
+void Environment::append(const std::string& list, const std::string& item, char separator) {
+  set(list, joined(get(list), item, separator));
+}
+
+// After the user's own, since a sanitizer's runtime has to be first. But before the MPI tuner, which hides
+// calls from what follows it.
+void Environment::preload(const std::filesystem::path& library) {
+  // LD_PRELOAD is split at spaces too, but LD_LIBRARY_PATH is not.
+  const bool has_space = contains(library.native(), " ");
+  if (has_space) append("LD_LIBRARY_PATH", library.parent_path());
+  const std::string before = get("LD_PRELOAD");
+  const size_t tuner = before.ends_with(kMpiTuner) ? before.find_last_of(": ") + 1 : before.size();
+  std::string others = before.substr(0, tuner);
+  if (others.ends_with(':')) others.pop_back();
+  set("LD_PRELOAD", joined(joined(others, has_space ? library.filename() : library), before.substr(tuner)));
+}
+
+void Environment::offer_nccl_plugin(const std::string& variable, std::string_view kind,
+                                    const std::filesystem::path& libraries) {
+  const std::string plugin = libraries / "libnccl-profiler-lockstep.so";
+  const std::string chosen = get(variable);
+  if (chosen.empty()) {
+    set(variable, plugin);
+  } else if (chosen != plugin) {
+    warn(fmt::format("NCCL takes one {}, and {} names {}. Unset it to use Lockstep's.", kind, variable,
+                     chosen));
+  }
+}
+
 bool fits_in_search_path(const std::filesystem::path& folder) {
   return !contains_any(folder.native(), {":", ";"});
 }
 
+void check_search_path(const std::filesystem::path& folder) {
+  if (fits_in_search_path(folder)) return;
+  throw Error(fmt::format("LD_PRELOAD cannot name {}. Move Lockstep to a path without colons or semicolons.",
+                          folder.string()));
+}
+
 std::vector<std::string> probed_environment(const ProbeSettings& settings) {
-  if (!fits_in_search_path(settings.libraries)) {
-    throw Error(
-        fmt::format("LD_PRELOAD cannot name {}. Move Lockstep to a path without colons or semicolons.",
-                    settings.libraries.string()));
-  }
+  check_search_path(settings.libraries);
   Environment environment;
   if (!settings.rings.empty()) environment.set("LOCKSTEP_RINGS", absolute(settings.rings));
   environment.set("LOCKSTEP_JOB", job_name(environment, settings.job));
-  preload(environment, settings.libraries / "liblockstep_mpi.so");
+  environment.preload(settings.libraries / "liblockstep_mpi.so");
   // Python runs only the first sitecustomize.py that it finds.
   environment.prepend("PYTHONPATH", settings.libraries / "python/auto");
-  add_nccl_plugin(environment, settings.libraries / "libnccl-profiler-lockstep.so");
+  environment.offer_nccl_plugin("NCCL_PROFILER_PLUGIN", "profiler", settings.libraries);
   return std::move(environment).entries();
 }
 
