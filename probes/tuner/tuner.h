@@ -56,6 +56,8 @@ class Tuner {
   // `timings` has one for each of the round's calls, with 0 seconds where it was not timed. `job_seconds` is
   // for how long the job has run.
   void take(const Round& round, std::span<const Timing> timings, double job_seconds);
+  // Counts time that a search has cost outside its calls.
+  void lose(double seconds) { record_.lost_seconds += seconds; }
 
   [[nodiscard]] const Space& space() const { return space_; }
   [[nodiscard]] const Record& record() const { return record_; }
