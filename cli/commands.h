@@ -242,6 +242,15 @@ struct WatchOptions {
 };
 Exit run_watch(const WatchOptions& options);
 
+struct TuneOptions {
+  std::string out;
+  std::string table;
+  std::optional<int64_t> max_calls;
+  std::optional<double> max_lost_seconds, max_share;
+  std::vector<std::string> command;
+};
+Exit run_tune(const TuneOptions& options);
+
 struct CollectOptions {
   LiveOptions live{.metrics = "127.0.0.1:9761"};
   live::ListenOptions listen;

@@ -577,9 +577,7 @@ void add_live_options(CLI::App& command, LiveOptions& options) {
 }
 
 // `job` is what `take_job` took.
-void add_job(CLI::App& command, std::string& name, const Words& job) {
-  command.add_option("--name", name, "The job's (default: Slurm's id for it, or else 'job')")
-      ->type_name("JOB");
+void add_job(CLI::App& command, const Words& job) {
   command.add_option("COMMAND", "The job with its arguments, after --")
       ->check([](const std::string&) { return "put -- before it"; })
       ->expected(0, -1)
@@ -587,6 +585,38 @@ void add_job(CLI::App& command, std::string& name, const Words& job) {
   command.parse_complete_callback([&job] {
     if (job.empty()) throw CLI::RequiredError("-- COMMAND");
   });
+}
+
+void add_job(CLI::App& command, std::string& name, const Words& job) {
+  command.add_option("--name", name, "The job's (default: Slurm's id for it, or else 'job')")
+      ->type_name("JOB");
+  add_job(command, job);
+}
+
+void add_tune(CLI::App& app, Action& chosen, const Words& job) {
+  const auto [command, options] =
+      add_command(app, chosen, run_tune, "tune", "Run a job, and tune its collectives while it runs",
+                  "lockstep tune --out tuned -- mpirun -n 4 ./solver");
+  options.command = job;
+  command.add_option("--out", options.out, "For tuning.json and Open MPI's rules; all hosts should see it")
+      ->required()
+      ->type_name("DIR");
+  command.add_option("--max-calls", options.max_calls, "End a class's search after so many calls")
+      ->check(CLI::Range(1, 1'000'000'000).description(""))
+      ->type_name("N");
+  command
+      .add_option("--max-lost", options.max_lost_seconds, "Or when it has cost so much time (default: 10)")
+      ->check(CLI::Range(1e-6, 1e9).description(""))
+      ->type_name("SECONDS");
+  command
+      .add_option("--max-share", options.max_share,
+                  "The share of the job's time that a class's later searches may cost (default: 0.02)")
+      ->check(CLI::Range(0.0, 1.0).description(""))
+      ->type_name("SHARE");
+  command.add_option("--table", options.table, "NCCL follows this earlier tuning.json")
+      ->check(CLI::ExistingFile.description(""))
+      ->type_name("FILE");
+  add_job(command, job);
 }
 
 void add_watch(CLI::App& app, Action& chosen, const Words& job) {
@@ -652,7 +682,7 @@ void add_probe(CLI::App& app, Action& chosen, const Words& job) {
 
 // Takes the words after `--` off a command that runs a job. CLI11 would read some of them, such as [a,b].
 Words take_job(int& argc, char** argv) {
-  if (argc < 2 || !is_one_of(argv[1], {"watch", "probe"})) return {};
+  if (argc < 2 || !is_one_of(argv[1], {"watch", "probe", "tune"})) return {};
   char** const end = argv + argc;
   char** const dashes = std::find(argv, end, std::string_view("--"));
   argc = static_cast<int>(dashes - argv);
@@ -694,6 +724,7 @@ Exit run(int argc, char** argv) {
   add_export(app, chosen);
   add_whatif(app, chosen);
   add_search(app, chosen);
+  add_tune(app, chosen, job);
   add_network(app, chosen);
   add_chakra(app, chosen);
   add_card(app, chosen);

@@ -1,5 +1,5 @@
 lockstep_library(tuning
   PUBLIC lockstep::core nlohmann_json::nlohmann_json
-  PRIVATE lockstep::pipeline yaml-cpp)
+  PRIVATE lockstep::live lockstep::pipeline yaml-cpp)
 
 add_subdirectory(agents)
