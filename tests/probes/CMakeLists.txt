@@ -30,3 +30,9 @@ add_library(foreign_mpi SHARED foreign_mpi.c)
 
 add_executable(probe_cost ${PROJECT_SOURCE_DIR}/bench/probe_cost.cpp)
 target_link_libraries(probe_cost PRIVATE nccl_stand_in own_ring MPI::MPI_CXX)
+
+add_library(checked_collectives SHARED checked_collectives.cpp)
+target_link_libraries(checked_collectives PRIVATE MPI::MPI_CXX Threads::Threads)
+
+add_executable(tuning_job ${PROJECT_SOURCE_DIR}/bench/tuning_job.cpp)
+target_link_libraries(tuning_job PRIVATE MPI::MPI_CXX)
