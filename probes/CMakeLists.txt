@@ -33,7 +33,12 @@ target_compile_options(lockstep_mpi_probe PRIVATE -fno-exceptions)
 
 lockstep_probe_library(lockstep_nccl_probe nccl)
 set_target_properties(lockstep_nccl_probe PROPERTIES OUTPUT_NAME nccl-profiler-lockstep)
-target_link_libraries(lockstep_nccl_probe PRIVATE lockstep_probe)
+target_link_libraries(lockstep_nccl_probe PRIVATE lockstep_probe lockstep_agreement nlohmann_json::nlohmann_json)
+
+add_library(lockstep_agreement STATIC agreement/folder_board.cpp agreement/leader.cpp agreement/member.cpp)
+set_target_properties(lockstep_agreement PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_link_libraries(lockstep_agreement PUBLIC lockstep_tuner)
+target_compile_options(lockstep_agreement PRIVATE ${LOCKSTEP_COMPILE_OPTIONS})
 
 find_package(MPI REQUIRED COMPONENTS C)
 add_executable(mpi_job ${PROJECT_SOURCE_DIR}/examples/mpi_job.c)

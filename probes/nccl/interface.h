@@ -16,6 +16,8 @@ constexpr int kCollectiveEvent = 2;
 constexpr int kMessageEvent = 4;
 constexpr int kChannelEvent = 64;  // one channel's part of a task, on the device
 
+constexpr int kChannelStopState = 22;  // its details begin with the device's time, in nanoseconds
+
 struct CollectiveEvent {
   uint64_t sequence;  // counted for each function apart
   const char* function;

@@ -3,13 +3,19 @@ find_package(Threads REQUIRED)
 add_compile_options(${LOCKSTEP_COMPILE_OPTIONS})
 include_directories(${PROJECT_SOURCE_DIR})
 
-add_library(nccl_stand_in STATIC nccl_stand_in.cpp)
+add_library(nccl_stand_in STATIC nccl_ranks.cpp nccl_stand_in.cpp)
 target_link_libraries(nccl_stand_in PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_definitions(nccl_stand_in PRIVATE "PLUGIN_PATH=\"$<TARGET_FILE:lockstep_nccl_probe>\"")
 add_dependencies(nccl_stand_in lockstep_nccl_probe)
 
 add_executable(nccl_job nccl_job.cpp)
 target_link_libraries(nccl_job PRIVATE nccl_stand_in)
+add_executable(nccl_tuned_job nccl_tuned_job.cpp)
+target_link_libraries(nccl_tuned_job PRIVATE nccl_stand_in)
+
+add_executable(agreement_tests agreement_test.cpp)
+target_link_libraries(agreement_tests PRIVATE lockstep_agreement GTest::gmock_main rapidcheck)
+gtest_discover_tests(agreement_tests DISCOVERY_TIMEOUT 60 PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1" TIMEOUT 120)
 
 add_library(own_ring STATIC own_ring.cpp)
 

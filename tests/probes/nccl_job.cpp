@@ -1,21 +1,18 @@
 // A job without GPUs that drives the NCCL plugin: a process for each rank, each with a proxy thread. The
 // ranks' "kernels" meet in shared memory, and wait for ever if they disagree, as NCCL's do.
 
-#include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <atomic>
 #include <chrono>
 #include <csignal>
 #include <cstdio>
-#include <map>
 #include <set>
 #include <stdexcept>
 #include <string>
 #include <thread>
 
+#include "tests/probes/nccl_ranks.h"
 #include "tests/probes/nccl_stand_in.h"
 
 namespace lockstep::probes::nccl {
@@ -29,25 +26,20 @@ constexpr const char* kUsage =
     "                [--fault sleep|slow|mismatch|stop] [--rank 1] [--from-step 10] [--seconds S] "
     "[--slowdown 0.5]\n";
 
-class Options {
- public:
-  explicit Options(std::span<char*> words) {
-    if (words.size() % 2 != 0) throw std::invalid_argument("an option lacks its value");
-    for (size_t at = 0; at < words.size(); at += 2) values_.at(words[at]) = words[at + 1];
-    if (!std::set<std::string>{"none", "sleep", "slow", "mismatch", "stop"}.contains(fault()))
-      throw std::invalid_argument("no such fault");
-  }
-
-  [[nodiscard]] int whole(const std::string& name) const { return std::stoi(values_.at(name)); }
-  [[nodiscard]] double real(const std::string& name) const { return std::stod(values_.at(name)); }
-  [[nodiscard]] const std::string& fault() const { return values_.at("--fault"); }
-
- private:
-  std::map<std::string, std::string> values_{
-      {"--ranks", "4"},      {"--interface", "5"}, {"--steps", "100"},
-      {"--work-ms", "10"},   {"--fault", "none"},  {"--rank", "1"},
-      {"--from-step", "10"}, {"--seconds", "1e9"}, {"--slowdown", "0.5"}};
-};
+Options options_of(std::span<char*> words) {
+  Options options(words, {{"--ranks", "4"},
+                          {"--interface", "5"},
+                          {"--steps", "100"},
+                          {"--work-ms", "10"},
+                          {"--fault", "none"},
+                          {"--rank", "1"},
+                          {"--from-step", "10"},
+                          {"--seconds", "1e9"},
+                          {"--slowdown", "0.5"}});
+  if (!std::set<std::string>{"none", "sleep", "slow", "mismatch", "stop"}.contains(options.text("--fault")))
+    throw std::invalid_argument("no such fault");
+  return options;
+}
 
 // For each rank: twice the number of kernels it has started, plus one if the last is the wrong one.
 using Arrivals = std::span<std::atomic<int64_t>>;
@@ -64,7 +56,7 @@ void run_rank(const Options& options, int rank, uint64_t id, Arrivals arrivals) 
   Seconds work(options.real("--work-ms") / 1e3);
   for (int step = 0; step < options.whole("--steps"); ++step) {
     const bool is_due = rank == options.whole("--rank") && step == options.whole("--from-step");
-    const std::string fault = is_due ? options.fault() : "none";
+    const std::string fault = is_due ? options.text("--fault") : "none";
     if (fault != "none") {
       const Seconds now = std::chrono::system_clock::now().time_since_epoch();
       dprintf(STDOUT_FILENO, "fault %s on rank %d in step %d at %.6f\n", fault.c_str(), rank, step,
@@ -85,23 +77,9 @@ void run_rank(const Options& options, int rank, uint64_t id, Arrivals arrivals) 
 
 int run_job(const Options& options) {
   const int ranks = options.whole("--ranks");
-  void* memory =
-      mmap(nullptr, ranks * sizeof(int64_t), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-  if (memory == MAP_FAILED) throw std::invalid_argument("no memory for so many ranks");
-  const Arrivals arrivals(static_cast<std::atomic<int64_t>*>(memory), ranks);
+  const Arrivals arrivals(static_cast<std::atomic<int64_t>*>(shared_memory(ranks * sizeof(int64_t))), ranks);
   const uint64_t id = getpid();
-  for (int rank = 0; rank < ranks; ++rank) {
-    const pid_t child = fork();
-    if (child < 0) throw std::runtime_error("cannot start a rank");
-    if (child > 0) continue;
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    run_rank(options, rank, id, arrivals);
-    return 0;
-  }
-  for (int status = 0; wait(&status) > 0;) {
-    if (status != 0) return 1;
-  }
-  return 0;
+  return run_ranks(ranks, [&](int rank) { run_rank(options, rank, id, arrivals); });
 }
 
 }  // namespace
@@ -109,7 +87,7 @@ int run_job(const Options& options) {
 
 int main(int argc, char** argv) try {
   using namespace lockstep::probes::nccl;
-  return run_job(Options({argv + 1, argv + argc}));
+  return run_job(options_of({argv + 1, argv + argc}));
 } catch (const std::exception& error) {
   std::fprintf(stderr, "nccl_job: %s\n%s", error.what(), lockstep::probes::nccl::kUsage);
   return 2;

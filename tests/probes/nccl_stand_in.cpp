@@ -14,7 +14,6 @@ namespace {
 constexpr int kGroupCallEvent = 256;
 constexpr int kCollectiveCallEvent = 512;
 constexpr int kMessageCallEvent = 1024;
-constexpr int kChannelStopState = 22;
 
 int event_mask = 0;
 
@@ -53,6 +52,8 @@ StandIn::~StandIn() {
 }
 
 int StandIn::mask() { return event_mask; }
+
+const void* StandIn::symbol(const char* name) const { return find(library_, name); }
 
 void* StandIn::start(const EventV5& event, void* context) {
   void* handle = nullptr;
@@ -94,28 +95,29 @@ void* StandIn::start_tasks(std::span<StagedTask> tasks) {
       event.message = {task.function, nullptr, task.datatype, task.count, task.peer, task.channels};
     } else {
       event.type = kCollectiveEvent;
-      event.collective = {.function = task.function,
+      event.collective = {.sequence = task.sequence,
+                          .function = task.function,
                           .count = task.count,
                           .root = task.peer,
                           .datatype = task.datatype,
                           .channels = task.channels,
                           .algorithm = task.algorithm,
-                          .protocol = "SIMPLE"};
+                          .protocol = task.protocol};
     }
     task.handle = start(event, context_);
   }
   return plan;
 }
 
-void* StandIn::start_channel(const StagedTask& task, int channel) {
+void* StandIn::start_channel(const StagedTask& task, int channel, uint64_t device_ns) {
   if ((event_mask & kChannelEvent) == 0) return nullptr;
-  return start({.type = kChannelEvent, .parent = task.handle, .channel = {static_cast<uint8_t>(channel)}},
-               context_);
+  return start(
+      {.type = kChannelEvent, .parent = task.handle, .channel = {static_cast<uint8_t>(channel), device_ns}},
+      context_);
 }
 
-void StandIn::stop_channel(void* handle) {
+void StandIn::stop_channel(void* handle, uint64_t device_ns) {
   if (handle == nullptr) return;
-  uint64_t device_ns = 0;
   check((v4_ != nullptr ? v4_->record_state : v5_->record_state)(handle, kChannelStopState, &device_ns));
   stop(handle);
 }

@@ -15,6 +15,8 @@ struct StagedTask {
   int peer = 0;  // or the root
   uint8_t channels = 2;
   const char* algorithm = "RING";
+  const char* protocol = "SIMPLE";
+  uint64_t sequence = 0;
   void* handle = nullptr;  // the plugin's
 };
 
@@ -41,8 +43,8 @@ class StandIn {
   }
 
   // The proxy thread's part.
-  void* start_channel(const StagedTask& task, int channel);
-  void stop_channel(void* handle);
+  void* start_channel(const StagedTask& task, int channel, uint64_t device_ns = 0);
+  void stop_channel(void* handle, uint64_t device_ns = 0);
   // Starts that many channels, and stops them after `transfer`.
   void run(const StagedTask& task, int channels, auto transfer) {
     std::array<void*, 64> handles;
@@ -58,6 +60,8 @@ class StandIn {
   void stop(void* handle);
 
   [[nodiscard]] static int mask();
+  // Throws if the plugin's library lacks it.
+  [[nodiscard]] const void* symbol(const char* name) const;
 
  private:
   void* start_tasks(std::span<StagedTask> tasks);
