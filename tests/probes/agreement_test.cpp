@@ -77,7 +77,7 @@ class FaultyBoard final : public Board {
 
   // Seldom lost, or few jobs would be tuned at all.
   bool take_seat() override {
-    return storage_.seats.insert(member_).second && !(network_.below(10) == 0 && network_.loses());
+    return storage_.seats.insert(member_).second && (network_.below(10) != 0 || !network_.loses());
   }
   bool leader_is_seated() override { return storage_.seats.contains(0) && !network_.loses(); }
   void offer(Epoch epoch, const Plan& plan) override {
