@@ -14,23 +14,21 @@ namespace {
 constexpr size_t kNowhere = std::string_view::npos;
 
 constexpr auto kOutOfMemory = spelled(
-    // CUDA, ROCm, PyTorch, and NCCL's "Cuda failure 2 'out of memory'"
-    "cuda out of memory", "hip out of memory", "xpu out of memory", "backend out of memory",
-    ": out of memory", "'out of memory'", "outofmemoryerror", "cuda_error_out_of_memory",
-    "cudaerrormemoryallocation", "hiperroroutofmemory", "defaultcpuallocator: can't allocate memory",
-    "defaultcpuallocator: not enough memory",
+    // Most libraries, the kernel, and people's own scripts
+    "out of memory", "out-of-memory", "oom", "not enough memory", "no available memory",
+    // CUDA, ROCm and PyTorch
+    "outofmemoryerror", "cuda_error_out_of_memory", "cudaerrormemoryallocation", "hiperroroutofmemory",
+    "defaultcpuallocator: can't allocate memory",
     // NCCL and the maths libraries
     "failed to cuda calloc", "failed to cuda host alloc", "failed to cuda malloc", "warn failed to malloc",
     "cublas_status_alloc_failed", "cudnn_status_alloc_failed", "cusolver_status_alloc_failed",
     "cusparse_status_alloc_failed", "cufft_alloc_failed",
-    // XLA and TensorFlow
-    "ran out of memory in memory space", "oom when allocating",
     // C++, Python, NumPy, Rust and bash
     "std::bad_alloc", "memoryerror", "_arraymemoryerror", "[errno 12] cannot allocate memory",
     "error: memory allocation of", "xmalloc: cannot allocate", "xrealloc: cannot allocate",
     // The kernel and Slurm
-    "out of memory: kill", "cgroup out of memory", "invoked oom-killer", "oom-kill event", "oom_kill event",
-    "oom-kill events", "oom_kill events", "exceeded job memory limit", "exceeded memory limit");
+    "invoked oom-killer", "oom-kill event", "oom_kill event", "oom-kill events", "oom_kill events",
+    "exceeded job memory limit", "exceeded memory limit");
 
 // gRPC has the same status for quotas and for long messages, so memory has to be named too.
 constexpr auto kExhausted = spelled("resource_exhausted", "resource exhausted", "resourceexhaustederror");
@@ -90,7 +88,9 @@ size_t find_lack_of_memory(std::string_view line) {
   if (!contains_any(line, {"memory", "alloc", "oom", "hbm"})) return kNowhere;
   // Advice may also follow: "CUDA out of memory? Lower the batch size".
   if (contains_any(line, {"memory?", "memory errors", "memoryerror?", "not a failure"})) return kNowhere;
-  if (line == "out of memory") return 0;
+  // A setting or a count.
+  if (contains_any(line, {"oom: 0", "oom: false", "oom: true", "oom count", "oom retries", "oom errors"}))
+    return kNowhere;
   return std::min(find_first(line, kOutOfMemory), find_first(line, kExhausted));
 }
 

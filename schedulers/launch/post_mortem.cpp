@@ -71,9 +71,12 @@ Ending post_mortem(const Exit& exit, const JobFolder& folder) {
     return ending;
   }
   const bool is_late = exit.cause == Exit::Cause::kLimit;
-  if (!is_late && exit.status == 0) return ending;
-
   const Evidence evidence = search_logs(exit, folder);
+  if (!is_late && exit.status == 0) {
+    // It may have recovered, or a pipe may have hidden its status. Only its results can tell.
+    if (evidence.clue == Clue::kOutOfMemory) ending.reason += ": " + evidence.line;
+    return ending;
+  }
   if (evidence.clue >= Clue::kKill || (!is_late && exit.status == kSignalled + SIGKILL)) {
     ending.kind = Ending::kOutOfMemory;
   } else {

@@ -92,7 +92,7 @@ def test_a_job_may_profile_only_some_ranks_by_design(tmp_path, script, settings)
     [
         ("trace 200", {"name": "tokens_per_second"}, 8 * 100 / 0.2),
         ("trace 220 0 2; trace 220 1 2", {"name": "gpu_step_score"}, 0.5 * 16 / 2 + 0.5 * 2),
-        ("trace 100", {"name": "gpu_step_score", "weight": 2, "w": 0.25, "G0": 8, "T0": 1}, 2 * (0.5 + 7.5)),
+        ("trace 100 0 4", {"name": "gpu_step_score", "weight": 2, "w": 0.25, "G0": 8, "T0": 1}, 2 * (0.5 + 7.5)),
         (
             'trace 500; cd "$TRACE_DIR"; echo 8 > gpu_count.txt; '
             'echo "{w: 0.2, G0: 4, T0: 1}" > gpu_step_score_config.yaml',
@@ -149,7 +149,7 @@ OWN_CARD = "echo 'Model-executor: {model_plan_parallelization: {tp: 4}}' > \"$TR
     ("space", "script", "layout", "devices"),
     [
         ({"dp": [4], "mbs": [2]}, "", {"dp_replicate": 1, "dp_shard": 4, "tp": 1, "pp": 2, "pp_mb": 2}, 8),
-        ({"pp": [1]}, "", {"dp_replicate": 1, "dp_shard": 4, "tp": 1, "pp": 1}, 4),
+        ({"pp": [1]}, "trace 1 0 4", {"dp_replicate": 1, "dp_shard": 4, "tp": 1, "pp": 1}, 4),
         (
             {"tp": [2]},
             'ln -s "$PWD/card.yaml" "$TRACE_DIR/workload_card.yaml"',
@@ -296,3 +296,38 @@ def test_reads_a_file_from_windows_and_warns_of_a_typo(tmp_path):
     (search.home / "tuning.yaml").write_text(text, encoding="utf-8-sig", newline="\r\n")
     assert ":7: `patiense` is not known, and has no effect. Did you mean `patience`?" in search.run().stderr
     assert search.best["config"] == {"ms": 10}
+
+
+def test_a_trial_on_one_device_counts_one(tmp_path):
+    script = 'for rank in $(seq 0 $((N - 1))); do trace 10 "$rank" "$N"; done'
+    search = Search(tmp_path, script, {"n": [1, 2]}, optimization_goal=goal("gpu_step_score", direction="maximize"))
+    search.run()
+    assert [record["repeats"][0]["devices"] for record in search.history] == [1, 2]
+    assert search.best["config"] == {"n": 1}
+
+
+def test_the_batch_in_a_scripts_own_card_counts_even_if_it_is_the_searchs(tmp_path):
+    card = "workload: {model: {phase: training}, data: {batch_size: $((BATCH_SIZE * 4))}}"
+    search = Search(tmp_path, f'trace 10; echo "{card}" > "$TRACE_DIR/workload_card.yaml"', {"batch_size": [1, 2]})
+    search.run()
+    assert [search.card(trial)["workload"]["data"]["batch_size"] for trial in (1, 2)] == [4, 8]
+
+
+def test_a_lack_of_memory_behind_a_pipe_is_known_by_the_missing_score(tmp_path):
+    search = Search(tmp_path, 'echo "CUDA out of memory"; [ "$MS" = 10 ] || trace "$MS"', {"ms": [10, 20]})
+    search.run()
+    assert [record["status"] for record in search.history] == ["out_of_memory", "success"]
+    search.verify()
+
+
+@pytest.mark.parametrize("link", ['ln -s "$PWD/reused" "$out/profile"', 'ln reused/* "$out"'])
+def test_linked_traces_are_kept_from_the_next_trial(tmp_path, link):
+    search = Search(tmp_path, f'out=$TRACE_DIR; mkdir -p reused; TRACE_DIR=reused trace "$MS"; {link}')
+    search.run()
+    search.verify()
+
+
+def test_choices_without_a_type_reach_the_script_as_written(tmp_path):
+    search = Search(tmp_path, 'echo "$A $B" > seen; trace 10', {"a": ["on"], "b": ["007"]})
+    search.run()
+    assert (search.home / "seen").read_text() == "on 007\n"

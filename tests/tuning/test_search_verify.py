@@ -126,3 +126,14 @@ def test_an_added_file(copy, name):
 def test_an_edit_whose_hashes_fit(copy, edit, fault):
     forge(copy, edit)
     assert fault in faults(copy)
+
+
+def test_a_success_that_is_taken_off_the_leaderboard_is_missed(copy):
+    assert lockstep("forget", copy, "trial-003").returncode == 0
+    assert "the leaderboard lacks trial-003" in faults(copy)
+
+
+def test_a_search_without_its_records_is_still_one(copy):
+    for name in ("history.jsonl", "search.json", "best.json", "search.html"):
+        (copy / name).unlink()
+    assert "search.json" in faults(copy)

@@ -38,14 +38,18 @@ void own_folder(const fs::path& folder) {
   fs::create_directories(folder);
 }
 
-// The next trial may write to the file that a link points to.
-void replace_links_to_files(const fs::path& folder) {
+// The next trial may write to whatever a link points to.
+void replace_links(const fs::path& folder) {
   const fs::path copy = folder.parent_path() / ".linked";
   const fs::recursive_directory_iterator walk(folder, fs::directory_options::skip_permission_denied);
   for (const fs::directory_entry& entry : std::vector(begin(walk), end(walk))) {
-    if (std::error_code ignored; !entry.is_symlink() || !entry.is_regular_file(ignored)) continue;
-    fs::copy_file(entry, copy, fs::copy_options::overwrite_existing);
-    fs::rename(copy, entry);
+    std::error_code ignored;
+    if (entry.is_symlink() && entry.is_directory(ignored)) {
+      own_folder(entry);
+    } else if (entry.is_regular_file(ignored) && (entry.is_symlink() || entry.hard_link_count() > 1)) {
+      fs::copy_file(entry, copy, fs::copy_options::overwrite_existing);
+      fs::rename(copy, entry);
+    }
   }
 }
 
@@ -61,11 +65,14 @@ Card take_script_cards(const fs::path& run, const fs::path& job) {
   }
 }
 
-// One trace that names no world says nothing of the job's size.
-std::optional<double> traced_devices(const fs::path& folder) {
+// One trace may be the whole job, or one rank's that names no world. Then it has calls, or a share of the
+// model.
+std::optional<double> traced_devices(const fs::path& folder, const Workload& expected) {
   try {
     const RunResult run = open_only_run(folder);
-    if (run.world_size > 1) return run.world_size;
+    const bool is_alone = run.coverage.calls + run.coverage.point_to_point_calls == 0 &&
+                          expected.tp.value_or(1) * expected.pp.value_or(1) * expected.cp.value_or(1) == 1;
+    if (run.world_size > 1 || is_alone) return std::max(1, run.world_size);
   } catch (const Error&) {
     schedulers::check_for_stop();  // measuring will give the reason
   }
@@ -129,9 +136,11 @@ double RunOfTrial::furnish(bool has_traces) const {
   const Job& job = trial.jobs().back();
   const fs::path folder = trial.run_folder(job.repeat);
   own_folder(folder);
-  replace_links_to_files(folder);
+  replace_links(folder);
   Evidence evidence{take_script_cards(folder, job.folder), stated_device_count(folder)};
-  if (!evidence.devices && has_traces) evidence.devices = traced_devices(folder);
+  if (!evidence.devices && has_traces)
+    evidence.devices =
+        traced_devices(folder, describe_workload(trial_card(recipe.card, config, space, evidence)));
 
   Card card = trial_card(recipe.card, config, space, evidence);
   const std::string named_at(CardValues(card).path(CardKey::kRunScript));

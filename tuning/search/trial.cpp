@@ -8,6 +8,7 @@
 #include "core/dates.h"
 #include "core/text.h"
 #include "dashboards/json.h"
+#include "schedulers/launch/clues.h"
 
 namespace lockstep::search {
 namespace {
@@ -48,7 +49,9 @@ Outcome outcome_of(const Ending& ending, const Measurement& measured) {
   if (ending.kind == Ending::kOutOfMemory) return Outcome::kOutOfMemory;
   if (ending.kind == Ending::kTimeout) return Outcome::kTimeout;
   if (ending.kind != Ending::kDone) return Outcome::kCrash;
-  return measured.score ? Outcome::kSuccess : Outcome::kMissingMetric;
+  if (measured.score) return Outcome::kSuccess;
+  const bool lacked_memory = schedulers::read_clue(ending.reason).clue == schedulers::Clue::kOutOfMemory;
+  return lacked_memory ? Outcome::kOutOfMemory : Outcome::kMissingMetric;
 }
 
 double mean(const std::vector<double>& values) {
@@ -209,7 +212,7 @@ Json Trial::record(const Objective& objective) {
                        {"job_id", end.ending.job_id}});
     if (measured.score) continue;
     record["status"] = status;
-    record["reason"] = measured.reason;
+    record["reason"] = status == name_of(Outcome::kMissingMetric) ? measured.reason : end.ending.reason;
   }
   record["seconds"] = seconds(ran_for);
   record["gpu_hours"] = gpu_hours;

@@ -73,13 +73,18 @@ class Editor {
     }
   }
 
-  // A script that copies the search's card knows no better than that card.
+  // A script that copies the search's card knows no better than that card. One that writes its own means the
+  // batch that it gives, even where that card happens to say the same.
   void overlay(const Evidence& evidence, const Card& input) {
     const Card& own = evidence.script_card;
     std::set<std::string> changed;
+    const bool is_a_copy = std::ranges::all_of(input.fields, [&](const CardField& field) {
+      return is_of_a_search(field) || own.text(field.key).has_value();
+    });
     for (const CardField& field : own.fields) {
-      if (!is_of_a_search(field) && !is_blank(field.value) && input.text(field.key) != field.value)
-        changed.insert(identity_of(field));
+      const bool is_meant = input.text(field.key) != field.value ||
+                            (!is_a_copy && identity_of(field) == info_of(kBatchSize).path);
+      if (!is_of_a_search(field) && !is_blank(field.value) && is_meant) changed.insert(identity_of(field));
     }
     // A new layout that accounts for all devices leaves no room for the degrees that it does not name.
     const Workload said = describe_workload(own);

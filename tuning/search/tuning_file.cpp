@@ -120,7 +120,11 @@ class Reader {
     }
     for (const Type type : {Type::kInt, Type::kFloat, Type::kBool}) {
       const auto fits = [&](const std::string& item) {
-        return parse_value(file_.text(item), type).has_value();
+        // "007" and "on" have to reach the script as they are.
+        const std::string text = lowercase(file_.text(item));
+        const bool is_padded = text.size() > 1 && text[0] == '0' && is_digit(text[1]);
+        return parse_value(text, type) &&
+               (type == Type::kBool ? is_one_of(text, {"true", "false"}) : !is_padded);
       };
       if (std::ranges::all_of(choices, fits)) return type;
     }

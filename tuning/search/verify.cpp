@@ -146,7 +146,7 @@ class Auditor {
     Json shown = parse_record(dashboards::data_in_page(page), "its data");
     for (Json& trial : shown.at("trials")) trial.erase("pages");
     const Json due = Standings(history_, objective_).page(state_);
-    for (const char* key : {"better", "best", "trials"})
+    for (const char* key : {"name", "objective", "unit", "keys", "better", "best", "trials"})
       compare(shown.at(key), due.at(key), fmt::format("{}: {}", kPageFile, key));
   }
 
@@ -167,12 +167,21 @@ class Auditor {
 
   std::string check_leaderboard() {
     // A search that was stopped may not have got to it.
-    const bool is_due = !Standings(history_, objective_).ranking().empty() &&
-                        state_.at("stopped_by").is_string() && state_.at("stopped_by") != kStoppedBySignal;
+    const Standings standings(history_, objective_);
+    const std::vector<const Json*> ranking(standings.ranking().begin(), standings.ranking().end());
+    const bool is_due = !ranking.empty() && state_.at("stopped_by").is_string() &&
+                        state_.at("stopped_by") != kStoppedBySignal;
     if (!is_due && !fs::exists(folder_ / storage::OutputFolder::kResults)) return "";
     pipeline::Audit audit = pipeline::verify(folder_, usable_cores());
     append(faults_, std::move(audit.faults));
-    for (const RunResult& run : pipeline::open_runs(folder_, 1)) {
+    const std::vector<RunResult> runs = pipeline::open_runs(folder_, 1);
+    for (const Json* success : is_due ? ranking : std::vector<const Json*>()) {
+      for (const Json& repeat : success->at("repeats")) {
+        const std::string name = repeat.at("run");
+        if (std::ranges::count(runs, name, &RunResult::name) == 0) fault("the leaderboard lacks {}", name);
+      }
+    }
+    for (const RunResult& run : runs) {
       if (run.card.text("search.id") == state_.at("terms").at("id").get<std::string>())
         check_row(run, run.card.text("search.trial").value_or(""),
                   run.card.text("search.repeat").value_or(""));
@@ -190,7 +199,8 @@ class Auditor {
 }  // namespace
 
 bool is_search_folder(const fs::path& folder) {
-  return std::ranges::any_of(std::array{kStateFile, kHistoryFile, kBestFile, kPageFile},
+  return !Trial::numbers_in(folder).empty() ||
+         std::ranges::any_of(std::array{kStateFile, kHistoryFile, kBestFile, kPageFile},
                              [&](std::string_view name) {
                                std::error_code ignored;
                                return fs::exists(folder / name, ignored);
