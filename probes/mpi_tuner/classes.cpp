@@ -15,7 +15,7 @@ class Classes {
  public:
   TunedClass* count_call(MPI_Comm comm, const Collective& collective, int size_class) {
     Entry& entry = entries_[{collective.number, size_class}];
-    if (entry.calls <= kCallsBeforeTuning && entry.calls++ == kCallsBeforeTuning) {
+    if (entry.calls++ == kCallsBeforeTuning) {
       if (!team_) team_ = Team::of(comm);
       if (team_) entry.tuned = std::make_unique<TunedClass>(*team_, collective, size_class);
     }
@@ -30,7 +30,7 @@ class Classes {
 
  private:
   struct Entry {
-    int calls = 0;
+    int64_t calls = 0;
     std::unique_ptr<TunedClass> tuned;
   };
 

@@ -7,8 +7,8 @@ namespace {
 
 enum Place : uint8_t { kAlgorithm, kSegment, kFanOut };
 
-constexpr int64_t kSmallestSegment = 1 << 10;
-constexpr int64_t kLargestSegment = 4 << 20;
+constexpr uint64_t kSmallestSegment = 1 << 10;
+constexpr uint64_t kLargestSegment = 4 << 20;
 constexpr size_t kMostSegments = 4;
 
 tuner::Knob numeric_knob(const char* name, const std::vector<int>& values, size_t start) {
@@ -25,7 +25,7 @@ Menu::Menu(const Collective& collective, int size_class, int ranks) : segments_{
   }
   // A ring cuts each member's share into segments, and a tree the whole message.
   const int64_t whole = tuner::fewest_bytes_in(size_class) / (&collective == &kAllReduce ? ranks : 1);
-  for (auto bytes = std::min<int64_t>(std::bit_floor<uint64_t>(whole / 4), kLargestSegment);
+  for (auto bytes = std::min(std::bit_floor(static_cast<uint64_t>(whole) / 4), kLargestSegment);
        bytes >= kSmallestSegment && segments_.size() <= kMostSegments; bytes /= 4)
     segments_.insert(segments_.begin(), static_cast<int>(bytes));
   for (const int chains : {4, 8}) {

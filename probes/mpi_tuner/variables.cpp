@@ -59,7 +59,7 @@ std::string find_obstacle() {
   for (const std::string rival : {"adapt", "basic", "fca", "han", "hcoll", "portals4", "sm", "ucc"}) {
     if (Variable("coll_" + rival + "_priority").number() >= priority &&
         Variable("coll_" + rival + "_enable").number() != 0)
-      return "the component `" + rival + "` serves them. Lower coll_" + rival + "_priority to use `tuned`.";
+      return "the component `" + rival + "` serves them. Give `tuned` the higher priority.";
   }
   if (Variable("coll_tuned_use_dynamic_rules").number<bool>() != true)
     return "coll_tuned_use_dynamic_rules is off. Set it to 1.";

@@ -64,6 +64,7 @@ void Tuner::charge(const Round& round, const Sides& sides) {
   const double usual = median(default_seconds_);
   for (const std::vector<Timing>& side : sides) {
     std::vector<double> times;
+    times.reserve(side.size());
     for (const Timing& timing : side) times.push_back(timing.seconds > 0 ? timing.seconds : usual);
     if (!times.empty()) record_.lost_seconds += (median(times) - usual) * static_cast<double>(times.size());
   }

@@ -53,12 +53,21 @@ struct Layout {
   MPI_Datatype type = MPI_INT;
 };
 
-// These are for Layout(true) and for MPI_INT. Their types are MPI's.
+// For Layout(true).
 void add_sparse(void* from, void* to, int* count, MPI_Datatype* /*type*/) {
   for (int i = 0; i < *count * 6; i += 2) static_cast<int*>(to)[i] += static_cast<int*>(from)[i];
 }
-void keep_first(void* from, void* to, int* count, MPI_Datatype* /*type*/) {
-  std::copy_n(static_cast<int*>(from), *count, static_cast<int*>(to));
+
+// An int stands for the function a * x + b, with 15 bits for each. Their order shows in their composition.
+int composed(int outer, int inner) {
+  constexpr int kBits = 15;
+  constexpr int kMask = (1 << kBits) - 1;
+  const int a = outer >> kBits;
+  return (((a * (inner >> kBits)) & kMask) << kBits) | (((a * (inner & kMask)) + (outer & kMask)) & kMask);
+}
+void compose(void* from, void* to, int* count, MPI_Datatype* /*type*/) {
+  auto* const outer = static_cast<int*>(from);
+  std::transform(outer, outer + *count, static_cast<int*>(to), static_cast<int*>(to), composed);
 }
 
 class Caller {
@@ -67,13 +76,13 @@ class Caller {
     MPI_Comm_rank(comm, &rank_);
     MPI_Comm_size(comm, &size_);
     MPI_Op_create(add_sparse, 1, &add_sparse_);
-    MPI_Op_create(keep_first, 0, &keep_first_);
+    MPI_Op_create(compose, 0, &compose_);
   }
   Caller(const Caller&) = delete;
   Caller& operator=(const Caller&) = delete;
   ~Caller() {
     MPI_Op_free(&add_sparse_);
-    MPI_Op_free(&keep_first_);
+    MPI_Op_free(&compose_);
   }
 
   // The step varies the data, the root, the datatypes and MPI_IN_PLACE, but not the class of a call.
@@ -88,15 +97,24 @@ class Caller {
   }
 
   void reduce_in_order(int count) {
+    const auto function_of = [](int rank, int i) { return (((2 * rank) + 3) << 15) + (rank * rank) + i; };
+    const auto all_composed = [&](int i) {
+      int whole = function_of(0, i);
+      for (int rank = 1; rank < size_; ++rank) whole = composed(whole, function_of(rank, i));
+      return whole;
+    };
     const Layout ints(false);
-    Numbers got = ints.filled(count * size_, [&](int i) { return datum(rank_, i); });
-    const Numbers sent = got;
-    MPI_Allreduce(MPI_IN_PLACE, got.data(), count * size_, MPI_INT, keep_first_, comm_);
-    require(got == ints.filled(count * size_, [&](int i) { return datum(0, i); }), "ordered all-reduce");
-    got.resize(count);
-    MPI_Reduce_scatter(sent.data(), got.data(), Numbers(size_, count).data(), MPI_INT, keep_first_, comm_);
-    require(got == ints.filled(count, [&](int i) { return datum(0, (rank_ * count) + i); }),
-            "ordered scatter");
+    const Numbers sent = ints.filled(count * size_, [&](int i) { return function_of(rank_, i); });
+    Numbers got = sent;
+    MPI_Allreduce(MPI_IN_PLACE, got.data(), count * size_, MPI_INT, compose_, comm_);
+    require(got == ints.filled(count * size_, all_composed), "ordered all-reduce");
+    const Numbers share = ints.filled(count, [&](int i) { return all_composed((rank_ * count) + i); });
+    got = ints.blank(count);
+    MPI_Reduce_scatter(sent.data(), got.data(), Numbers(size_, count).data(), MPI_INT, compose_, comm_);
+    require(got == share, "ordered reduce-scatter");
+    got = ints.blank(count);
+    MPI_Reduce_scatter_block(sent.data(), got.data(), count, MPI_INT, compose_, comm_);
+    require(got == share, "ordered reduce-scatter of blocks");
   }
 
  private:
@@ -178,7 +196,7 @@ class Caller {
   int size_ = 0;
   int step_ = 0;
   MPI_Op add_sparse_{};
-  MPI_Op keep_first_{};
+  MPI_Op compose_{};
 };
 
 int world_rank() {
@@ -213,10 +231,15 @@ void results() {
   }
 }
 
+void ordered() {
+  Caller caller(MPI_COMM_WORLD);
+  for (const int count : {16, 32, 64, 128}) caller.reduce_in_order(count);
+}
+
 void brief() { call_for(MPI_COMM_WORLD, 60, 33); }
 
 void killed() {
-  call_for(MPI_COMM_WORLD, 500, 33);
+  call_for(MPI_COMM_WORLD, 750, 33);
   std::raise(SIGKILL);
 }
 
@@ -312,10 +335,9 @@ void pieces() {
 
 extern "C" void play(const char* name) {
   const std::map<std::string, void (*)()> scenes{
-      {"results", results}, {"brief", brief},
-      {"killed", killed},   {"lifetimes", lifetimes},
-      {"errors", errors},   {"threads", threads},
-      {"pieces", pieces},   {"unfinished_duplicate", unfinished_duplicate}};
+      {"results", results}, {"brief", brief},         {"ordered", ordered},
+      {"killed", killed},   {"lifetimes", lifetimes}, {"errors", errors},
+      {"threads", threads}, {"pieces", pieces},       {"unfinished_duplicate", unfinished_duplicate}};
   const int wanted = scenes.at(name) == threads ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE;
   int level = 0;
   MPI_Init_thread(nullptr, nullptr, wanted, &level);

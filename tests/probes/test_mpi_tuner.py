@@ -51,6 +51,10 @@ def reporting(*reports):
     return ["sh", "-c", 'for text; do printf %s "$text" >"$LOCKSTEP_TUNE/$((n += 1)).class"; done', "sh", *reports]
 
 
+def rules_options(said):
+    return shlex.split(re.search(r"mpirun (.*) \.\.\.", said)[1])
+
+
 @pytest.mark.parametrize("ranks", [2, 3, 4, 5])
 def test_results_hold_under_every_algorithm(tmp_path, ranks):
     classes, result = tune(tmp_path, *job("results", ranks))
@@ -130,7 +134,7 @@ def test_a_later_run_follows_the_rules_and_only_where_they_were_found(tmp_path):
     assert entry["choice"] == {"algorithm": "segmented_ring", "segment_bytes": "1024"}
     assert (entry["min_bytes"], entry["max_bytes"], entry["gain"]) == (16384, 32767, 0.25)
     assert "unsafe if all_reduce has an operation that does not commute" in result.stderr
-    options = shlex.split(re.search(r"mpirun (.*) \.\.\.", result.stderr)[1])
+    options = rules_options(result.stderr)
 
     def pieces(ranks, *options):
         return [int(word) for word in run(*job("pieces", ranks, *options), env=ONE_NODE).stdout.split()]
@@ -140,6 +144,25 @@ def test_a_later_run_follows_the_rules_and_only_where_they_were_found(tmp_path):
     assert max(ruled[1:3]) < 2 * 256 < min(usual[1:3])
     for ranks in (2, 4):
         assert pieces(ranks, *options) == pieces(ranks) != []
+
+
+def test_rules_keep_the_order_of_operations_unless_they_warn(tmp_path):
+    def play(ranks, **algorithms):
+        reports = [
+            report({"algorithm": name}, operation=operation, ranks=ranks, size_class=(64 * ranks).bit_length() + place)
+            for operation, names in algorithms.items()
+            for place, name in enumerate(names)
+        ]
+        said = tune(tmp_path, *reporting(*reports))[1].stderr
+        return "does not commute" in said, run(*job("ordered", ranks, *rules_options(said)), env=ONE_NODE).returncode
+
+    orderly = {
+        "all_reduce": ["basic_linear", "nonoverlapping", "recursive_doubling", "rabenseifner"],
+        "reduce_scatter": ["non-overlapping", "butterfly"],
+        "reduce_scatter_block": ["basic_linear", "recursive_doubling", "recursive_halving", "butterfly"],
+    }
+    assert [play(ranks, **orderly) for ranks in (3, 4, 5)] == [(False, 0)] * 3
+    assert play(3, all_reduce=["ring"]) == (True, 1)
 
 
 def test_groups_that_rules_cannot_tell_apart_get_none(tmp_path):
