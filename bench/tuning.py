@@ -12,7 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -159,7 +159,7 @@ def try_change(ranks: int, seconds: float) -> tuple[int, float, float]:
         return searches - 1, noticed, noticed + job.run_until("settled", 1)
 
 
-def spread(values: list[float], form: str = "+.1f") -> str:
+def spread(values: Sequence[float], form: str = "+.1f") -> str:
     return f"{statistics.median(values):{form}} ({min(values):{form}} to {max(values):{form}})"
 
 
@@ -176,7 +176,7 @@ def measure(ranks: int, repeats: int, seconds: float) -> bool:
         print("|", " | ".join([*cells, spread([trial.transfer for trial in trials]), spread(steps)]), "|", flush=True)
         holds &= max(from_best) <= FROM_BEST_GOAL and max(steps) <= BEHIND_DEFAULT_GOAL and "unsettled" not in choices
 
-    needless, noticed, settled = map(list, zip(*(try_change(ranks, seconds) for _ in range(repeats)), strict=True))
+    needless, noticed, settled = zip(*(try_change(ranks, seconds) for _ in range(repeats)), strict=True)
     print("\n| Change | Needless searches before it | Noticed after, s | Settled again after, s |\n|---|---|---|---|")
     print(f"| 1gbit to 300mbit | {sum(needless)} | {spread(noticed, '.1f')} | {spread(settled, '.1f')} |")
     return holds and bool(max(settled) < float("inf"))

@@ -8,7 +8,10 @@ namespace {
 using Seconds = std::chrono::duration<double>;
 
 constexpr tuner::Budget kBudget{.calls = 1500};
-constexpr double kSecondsBetweenWatches = 0.25;
+// A rest is counted in calls, and so grows long when they slow down. Short rests keep that to seconds.
+constexpr double kSecondsOfRest = 0.05;
+// But a change has to last, so the tuner is shown only some of the watches.
+constexpr Seconds kBetweenLooks(0.25);
 constexpr double kShareOfWatching = 0.005;
 constexpr double kLongestRest = 1e6;  // calls
 
@@ -20,7 +23,10 @@ Leader::Leader(const tuner::CallClass& calls, tuner::Space space)
 Order Leader::decide(std::span<const tuner::Timing> timings, double overhead_seconds) {
   const auto now = std::chrono::steady_clock::now();
   if (order_.round.explores()) tuner_.lose(overhead_seconds);
-  if (!timings.empty()) tuner_.take(order_.round, timings, Seconds(now - started_at_).count());
+  if (order_.round.explores() || (!timings.empty() && now - looked_at_ >= kBetweenLooks)) {
+    tuner_.take(order_.round, timings, Seconds(now - started_at_).count());
+    looked_at_ = now;
+  }
   report_.update(tuner_);
 
   const tuner::Round round = tuner_.plan();
@@ -33,7 +39,7 @@ Order Leader::decide(std::span<const tuner::Timing> timings, double overhead_sec
 // at most doubles, since that pace may have been a burst's.
 uint32_t Leader::rest_after(double period_seconds, double overhead_seconds) const {
   const double calls = order_.rest + order_.round.calls;
-  const double wanted_seconds = std::max(kSecondsBetweenWatches, overhead_seconds / kShareOfWatching);
+  const double wanted_seconds = std::max(kSecondsOfRest, overhead_seconds / kShareOfWatching);
   const double growth = std::min(2.0, wanted_seconds / period_seconds);
   return static_cast<uint32_t>(std::clamp((calls * growth) - order_.round.calls, 0.0, kLongestRest));
 }

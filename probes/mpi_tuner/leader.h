@@ -29,6 +29,7 @@ class Leader {
   Order order_;
   std::chrono::steady_clock::time_point started_at_ = std::chrono::steady_clock::now();
   std::chrono::steady_clock::time_point ordered_at_ = started_at_;
+  std::chrono::steady_clock::time_point looked_at_ = started_at_;
 };
 
 }  // namespace lockstep::probes::mpi_tuner
