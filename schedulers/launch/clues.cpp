@@ -79,8 +79,8 @@ bool is_stated(std::string_view line, size_t column) {
   if (column == kNowhere) return false;
   std::string_view lead = line.substr(0, column);
   if (const size_t stop = lead.rfind(". "); stop != kNowhere) lead.remove_prefix(stop);
-  const bool is_quoted_value =
-      contains_any(lead, {"=\"", "='"}) && (lead.ends_with('"') || lead.ends_with('\''));
+  const size_t quote = lead.find_last_of("\"'");
+  const bool is_quoted_value = quote != kNowhere && lead.substr(0, quote).ends_with('=');
   return !is_quoted_value && find_first(lead, kHedges) == kNowhere;
 }
 
