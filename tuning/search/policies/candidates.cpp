@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <ranges>
+
 #include "core/algorithms.h"
 #include "core/hash.h"
 
@@ -150,9 +152,9 @@ std::vector<Config> Candidates::list_open(size_t count) const {
   Config config(ranks_.size());
   for (size_t number = 0; open.size() < count; ++number) {
     size_t rest = number;
-    for (auto block = blocks_.rbegin(); block != blocks_.rend(); ++block) {
-      block->apply(rest % block->size(), config);
-      rest /= block->size();
+    for (const Block& block : std::views::reverse(blocks_)) {
+      block.apply(rest % block.size(), config);
+      rest /= block.size();
     }
     if (rest > 0) break;
     if (!taken_.contains(config)) open.push_back(config);
