@@ -331,3 +331,17 @@ def test_choices_without_a_type_reach_the_script_as_written(tmp_path):
     search = Search(tmp_path, 'echo "$A $B" > seen; trace 10', {"a": ["on"], "b": ["007"]})
     search.run()
     assert (search.home / "seen").read_text() == "on 007\n"
+
+
+def test_sbatch_gets_the_trials_values_and_its_refusal_ends_the_search(tmp_path, monkeypatch):
+    mocks = tmp_path / "mocks"
+    mocks.mkdir()
+    for name, text in [("sbatch", f'echo "$@" > {tmp_path}/asked; echo no account >&2; exit 1'), ("squeue", "")]:
+        (mocks / name).write_text(f"#!/bin/sh\n{text}\n")
+        (mocks / name).chmod(0o755)
+    monkeypatch.setenv("PATH", str(mocks), prepend=":")
+    card = CARD.replace("total_count: 4", "total_count: 4, count_per_node: 4")
+    options = ["--nodes={nodes}", "--gpus={devices}", "--comment=tp{tp}"]
+    search = Search(tmp_path, space={"tp": [2], "dp": [4]}, card=card, launcher="slurm", sbatch_options=options)
+    assert "no account" in search.run(status=1).stderr
+    assert "--nodes=2 --gpus=8 --comment=tp2" in (tmp_path / "asked").read_text()
