@@ -32,10 +32,17 @@ int64_t bytes_in(int64_t count, Type type) {
   return size > kMostBytes / count ? 0 : count * size;
 }
 
-bool commutes(MPI_Op op) {
-  int answer = 0;
-  if (op != nullptr && op != MPI_OP_NULL) PMPI(Op_commutative)(op, &answer);
-  return answer != 0;
+// The rings reorder what they reduce, and write outside their buffers if a type's data begins after its
+// start. All members of a reduction pass the same type.
+int64_t bytes_to_reduce(int64_t count, Type type, MPI_Op op) {
+  const int64_t bytes = bytes_in(count, type);
+  if (bytes == 0 || op == nullptr || op == MPI_OP_NULL) return 0;
+  int commutes = 0;
+  MPI_Aint first_byte = 0;
+  MPI_Aint extent = 0;
+  PMPI(Op_commutative)(op, &commutes);
+  PMPI(Type_get_true_extent)(type, &first_byte, &extent);
+  return commutes != 0 && first_byte == 0 ? bytes : 0;
 }
 
 // Runs `usual(arguments..., comm)`, or else `forced` with a candidate for `comm`.
@@ -84,20 +91,20 @@ int broadcast(decltype(&PMPI_Bcast) next, void* buffer, int count, Type type, in
 
 int all_reduce(decltype(&PMPI_Allreduce) next, const void* from, void* to, int count, Type type, MPI_Op op,
                MPI_Comm comm) {
-  const int64_t bytes = commutes(op) ? bytes_in(count, type) : 0;
+  const int64_t bytes = bytes_to_reduce(count, type, op);
   return run(kAllReduce, bytes, comm, next, PMPI(Allreduce), from, to, count, type, op);
 }
 
 int reduce_scatter(decltype(&PMPI_Reduce_scatter) next, const void* from, void* to, const int* counts,
                    Type type, MPI_Op op, MPI_Comm comm) {
   const int64_t count = counts == nullptr ? 0 : std::accumulate(counts, counts + peers_in(comm), int64_t{0});
-  const int64_t bytes = commutes(op) ? bytes_in(count, type) : 0;
+  const int64_t bytes = bytes_to_reduce(count, type, op);
   return run(kReduceScatter, bytes, comm, next, PMPI(Reduce_scatter), from, to, counts, type, op);
 }
 
 int reduce_scatter_block(decltype(&PMPI_Reduce_scatter_block) next, const void* from, void* to, int count,
                          Type type, MPI_Op op, MPI_Comm comm) {
-  const int64_t bytes = commutes(op) ? bytes_in(int64_t{count} * peers_in(comm), type) : 0;
+  const int64_t bytes = bytes_to_reduce(int64_t{count} * peers_in(comm), type, op);
   return run(kReduceScatterBlock, bytes, comm, next, PMPI(Reduce_scatter_block), from, to, count, type, op);
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <memory>
+
 #include "probes/tuner/report.h"
 
 namespace lockstep::probes::mpi_tuner {
@@ -16,14 +18,18 @@ class Leader {
   Leader(const tuner::CallClass& calls, tuner::Space space);
   Leader(const Leader&) = delete;
   Leader& operator=(const Leader&) = delete;
-  ~Leader() { report_.flush(tuner_); }
 
-  // Takes the last order's timings, and the time that the members spent on agreeing.
+  [[nodiscard]] const tuner::CallClass& calls() const { return calls_; }
+  void write_report() { report_.flush(tuner_); }
+
+  // Takes the last order's timings (none in a new communicator), and the time that the members spent on
+  // agreeing.
   Order decide(std::span<const tuner::Timing> timings, double overhead_seconds);
 
  private:
   [[nodiscard]] uint32_t rest_after(double period_seconds, double overhead_seconds) const;
 
+  tuner::CallClass calls_;
   tuner::Tuner tuner_;
   tuner::Report report_;
   Order order_;
@@ -31,5 +37,10 @@ class Leader {
   std::chrono::steady_clock::time_point ordered_at_ = started_at_;
   std::chrono::steady_clock::time_point looked_at_ = started_at_;
 };
+
+// A search outlives its communicator, and goes on in the next of the same shape that this process leads.
+// Otherwise a program that makes one for each phase would explore for ever. Any thread may call these.
+std::unique_ptr<Leader> hire_leader(const tuner::CallClass& calls, tuner::Space space);
+void release_leader(std::unique_ptr<Leader> leader);
 
 }  // namespace lockstep::probes::mpi_tuner

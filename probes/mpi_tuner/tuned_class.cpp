@@ -15,9 +15,9 @@ double seconds(int64_t nanoseconds) { return static_cast<double>(nanoseconds) / 
 TunedClass::TunedClass(const Team& team, const Collective& collective, int size_class)
     : team_(team), collective_(collective), menu_(collective, size_class, team.ranks()) {
   if (team.is_leader()) {
-    leader_.emplace(tuner::CallClass{std::string(kLibraryName), std::string(collective.operation), size_class,
-                                     team.ranks(), team.hosts(), team.id()},
-                    menu_.space());
+    leader_ = hire_leader(tuner::CallClass{std::string(kLibraryName), std::string(collective.operation),
+                                           size_class, team.ranks(), team.hosts(), team.id()},
+                          menu_.space());
   }
   agree();
 }

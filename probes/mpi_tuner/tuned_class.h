@@ -15,13 +15,16 @@ class TunedClass {
  public:
   // Collective. The team must outlive it.
   TunedClass(const Team& team, const Collective& collective, int size_class);
+  TunedClass(const TunedClass&) = delete;
+  TunedClass& operator=(const TunedClass&) = delete;
+  ~TunedClass() { finish(); }
 
   // Where the call is to run; null for the program's own communicator.
   MPI_Comm begin_call(int64_t bytes);
   void end_call();
 
   // Writes the last report. No call may follow.
-  void finish() { leader_.reset(); }
+  void finish() { release_leader(std::move(leader_)); }
 
  private:
   struct Candidate {
@@ -36,7 +39,7 @@ class TunedClass {
   const Team& team_;
   const Collective& collective_;
   Menu menu_;
-  std::optional<Leader> leader_;
+  std::unique_ptr<Leader> leader_;
 
   Order order_;
   std::array<Candidate, 2> candidates_;  // the holder and the challenger

@@ -1,5 +1,6 @@
 #include "probes/tuner/tuner.h"
 
+#include <algorithm>
 #include <cmath>
 
 namespace lockstep::probes::tuner {
@@ -52,6 +53,7 @@ void Tuner::take(const Round& round, std::span<const Timing> timings, double job
 }
 
 void Tuner::charge(const Round& round, const Sides& sides) {
+  if (std::ranges::none_of(sides[1], [](const Timing& timing) { return timing.seconds > 0; })) return;
   tried_.insert(round.challenger);
   record_.settings_tried = std::ssize(tried_);
   record_.calls_spent += round.calls;

@@ -324,6 +324,29 @@ void unfinished_duplicate() {
   require(longest_piece(copy, 600) == usual_piece, "the duplicate has a forced algorithm");
 }
 
+// The second int of each pair, so that the type's true lower bound is not 0.
+void one_field() {
+  const int one = 1;
+  const MPI_Aint place = sizeof(int);
+  MPI_Datatype field{};
+  MPI_Datatype pair{};
+  MPI_Op add{};
+  MPI_Type_create_hindexed(1, &one, &place, MPI_INT, &field);
+  MPI_Type_create_resized(field, 0, 2 * sizeof(int), &pair);
+  MPI_Type_commit(&pair);
+  MPI_Op_create(
+      [](void* from, void* to, int* count, MPI_Datatype* /*type*/) {
+        for (int i = 1; i < 2 * *count; i += 2) static_cast<int*>(to)[i] += static_cast<int*>(from)[i];
+      },
+      1, &add);
+  const Numbers ones(202, 1);
+  for (int step = 0; step < 100; ++step) {
+    Numbers sums(ones.size());
+    MPI_Allreduce(ones.data(), sums.data(), 101, pair, add, MPI_COMM_WORLD);
+    require(sums.front() == 0 && sums.back() == 3, "the field's sum");
+  }
+}
+
 void pieces() {
   for (const int count : {4095, 4096, 8191, 8192}) {
     const int longest = longest_piece(MPI_COMM_WORLD, count);
@@ -335,9 +358,11 @@ void pieces() {
 
 extern "C" void play(const char* name) {
   const std::map<std::string, void (*)()> scenes{
-      {"results", results}, {"brief", brief},         {"ordered", ordered},
-      {"killed", killed},   {"lifetimes", lifetimes}, {"errors", errors},
-      {"threads", threads}, {"pieces", pieces},       {"unfinished_duplicate", unfinished_duplicate}};
+      {"results", results}, {"one_field", one_field},
+      {"brief", brief},     {"ordered", ordered},
+      {"killed", killed},   {"lifetimes", lifetimes},
+      {"errors", errors},   {"threads", threads},
+      {"pieces", pieces},   {"unfinished_duplicate", unfinished_duplicate}};
   const int wanted = scenes.at(name) == threads ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE;
   int level = 0;
   MPI_Init_thread(nullptr, nullptr, wanted, &level);

@@ -66,10 +66,10 @@ def test_results_hold_under_every_algorithm(tmp_path, ranks):
     assert "mpi all_reduce" in result.stderr
 
 
-def test_communicators_come_and_go_unseen(tmp_path):
+def test_communicators_come_and_go_unseen_and_hand_their_search_on(tmp_path):
     classes, _ = tune(tmp_path, *job("lifetimes", 4))
-    assert sorted(entry["ranks"] for entry in classes if entry["operation"] == "broadcast") == [2, 2, 2, 2, 3, 3, 4, 4]
-    assert len({entry["group"] for entry in classes}) == 8
+    assert sorted(entry["ranks"] for entry in classes if entry["operation"] == "broadcast") == [2, 2, 3, 4]
+    assert len({entry["group"] for entry in classes}) == 4
 
 
 @pytest.mark.parametrize(("scene", "groups"), [("errors", 1), ("threads", 2), ("unfinished_duplicate", 1)])
@@ -194,3 +194,27 @@ tuner = CDLL({str(TUNER)!r})
 assert (tuner.MPI_Init(None, None), tuner.MPI_Finalize()) == (0, 7)
 """
     assert tune(tmp_path, sys.executable, "-c", code, env={"LD_BIND_NOW": "1"})[0] == []
+
+
+def test_a_reduction_of_one_field_of_a_struct_is_left_alone(tmp_path):
+    assert tune(tmp_path, *job("one_field"))[0] == []
+
+
+def test_no_rank_tunes_if_one_starts_from_fortran(tmp_path):
+    start = "c.CDLL(None).mpi_init_(c.byref(c.c_int())) if rank == '1' else c.CDLL(None).MPI_Init(None, None)"
+    code = (
+        "import ctypes as c, ctypes.util, os; c.CDLL(c.util.find_library('mpi_mpifh'), c.RTLD_GLOBAL); "
+        f"rank = os.environ['OMPI_COMM_WORLD_RANK']; {start}; c.CDLL(None).MPI_Finalize()"
+    )
+    classes, result = tune(tmp_path, "mpirun", "-n", 2, sys.executable, "-c", code)
+    assert classes == []
+    assert "calls from Fortran" in result.stderr
+
+
+def test_a_run_that_tunes_nothing_leaves_the_earlier_results(tmp_path):
+    tune(tmp_path, *reporting(report({"algorithm": "ring"})))
+    before = {path: path.read_bytes() for path in tmp_path.iterdir() if path.is_file()}
+    assert len(before) == 2
+    assert lockstep("tune", "--out", tmp_path, "--", "no-such-command").returncode == 127
+    assert "earlier run" in lockstep("tune", "--out", tmp_path, "--", "true").stderr
+    assert {path: path.read_bytes() for path in before} == before

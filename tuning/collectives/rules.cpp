@@ -45,6 +45,8 @@ void add_cautions(std::set<std::string>& cautions, const mpi::Collective& collec
                   const mpi::Algorithm& algorithm, const mpi::Method& method) {
   if (algorithm.has(mpi::kReorders))
     cautions.insert(fmt::format("{} has an operation that does not commute", collective.operation));
+  if (&collective == &mpi::kAllReduce && algorithm.has(mpi::kReorders))
+    cautions.insert("all_reduce has a datatype whose true lower bound is not 0");
   if (&collective == &mpi::kBroadcast && (algorithm.has(mpi::kSplits) || method.segment_bytes != 0))
     cautions.insert("members of a broadcast pass different datatypes");
   if (&collective == &mpi::kAllGather || &collective == &mpi::kAllToAll) {

@@ -7,6 +7,7 @@
 #include "live/warn.h"
 #include "live/watch/environment.h"
 #include "live/watch/supervisor.h"
+#include "storage/whole_file.h"
 #include "tuning/collectives/rules.h"
 
 namespace lockstep::tuning::collectives {
@@ -41,6 +42,8 @@ void check_command(const std::vector<std::string>& words) {
     return starts_with_any(fs::path(word).filename().native(), {"mpirun", "mpiexec", "orterun"});
   });
   for (const std::string& word : std::span(launcher, words.end())) {
+    if (word.starts_with("LD_PRELOAD="))
+      throw UsageError(word + " would keep the tuner from those ranks. Set it in the environment instead.");
     if (!is_one_of(word, {"mca_base_env_list", "mca_base_envar_file_prefix"})) continue;
     throw UsageError(fmt::format(
         "{0} would keep the tuner from ranks on other hosts. Set OMPI_MCA_{0} in the environment instead.",
@@ -108,16 +111,20 @@ void write_rules(const std::vector<Finding>& findings, const fs::path& path) {
 // The job's status matters more than a file that cannot be written.
 void conclude(const fs::path& folder, int status) try {
   const std::vector<Finding> findings = read_findings(folder / kReportsFolder);
-  replace_file(folder / kFindingsFile, to_json(findings, status));
   if (findings.empty()) {
     live::warn(
         "nothing was tuned. The command has to repeat collectives of Open MPI or NCCL, and its leaders have "
-        "to "
-        "see the folder " +
+        "to see the folder " +
         folder.string());
-  } else {
-    for (const std::string& line : to_table(findings)) live::inform(line);
+    // The job may well have been following them.
+    if (contains(storage::read_file_if_any(folder / kFindingsFile), "\"operation\"")) {
+      live::inform("the results there are still those of an earlier run.");
+      return;
+    }
   }
+  replace_file(folder / kFindingsFile, to_json(findings, status));
+  if (findings.empty()) return;
+  for (const std::string& line : to_table(findings)) live::inform(line);
   write_rules(findings, folder / kRulesFile);
 } catch (const std::exception& error) {
   live::warn(error.what());
