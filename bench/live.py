@@ -79,7 +79,7 @@ def time_faults(repeats: int) -> bool:
             figures, unit, goal = [delay - HANG_AFTER_SECONDS for delay in delays], "{:.2f} s", 2
         else:  # no step is shorter than the slow rank's work, so these are upper bounds
             figures, unit, goal = [delay * 1000 / WORK_MS / (1 + SLOWDOWN) for delay in delays], "{:.0f} steps", 20
-        cells = [unit.format(summary(figures)) if figures else "" for summary in (statistics.median, max)]
+        cells = [unit.format(statistics.median(figures)), unit.format(max(figures))] if figures else ["", ""]
         print(f"| {case.name} | `{case.cause}` | {len(delays)}/{repeats} | {' | '.join(cells)} |", flush=True)
         all_held &= len(delays) == repeats and max(figures) <= goal
     return all_held
