@@ -25,7 +25,17 @@ wait || wait
 
 
 def mpi_job(*options: object, ranks: int = 4) -> list[object]:
-    launcher = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", ranks]
+    # Without a pause between its SIGCONT and SIGTERM, in which a stopped rank would recover.
+    launcher = [
+        "mpirun",
+        "--allow-run-as-root",
+        "--oversubscribe",
+        "--mca",
+        "odls_base_sigkill_timeout",
+        0,
+        "-n",
+        ranks,
+    ]
     return [*launcher, PROGRAM.parent / "examples/mpi_job", *options]
 
 

@@ -53,8 +53,8 @@ void Tuner::take(const Round& round, std::span<const Timing> timings, double job
 }
 
 void Tuner::charge(const Round& round, const Sides& sides) {
-  if (std::ranges::none_of(sides[1], [](const Timing& timing) { return timing.seconds > 0; })) return;
-  tried_.insert(round.challenger);
+  if (std::ranges::any_of(sides[1], [](const Timing& timing) { return timing.seconds > 0; }))
+    tried_.insert(round.challenger);
   record_.settings_tried = std::ssize(tried_);
   record_.calls_spent += round.calls;
   for (const Timing& timing : sides[0]) {

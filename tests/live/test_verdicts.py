@@ -1,4 +1,4 @@
-"""What `lockstep watch` says of real MPI and Gloo jobs. How soon it says so is for bench/live.py."""
+"""What `lockstep watch` says of real MPI and Gloo jobs. How soon it says so is for bench/alerts.py."""
 
 import pytest
 
