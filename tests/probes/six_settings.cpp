@@ -10,6 +10,7 @@ enum : uint8_t { kAlgorithm, kProtocol, kTransport, kChannels, kThreads, kChunk 
 
 std::vector<std::string> series(int count, auto value_at) {
   std::vector<std::string> values;
+  values.reserve(count);
   for (int place = 0; place < count; ++place) values.push_back(std::to_string(value_at(place)));
   return values;
 }

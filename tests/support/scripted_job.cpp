@@ -85,6 +85,7 @@ void ScriptedJob::beat() {
 
 void ScriptedJob::step(const std::function<Nanos(int)>& work, Op op) {
   std::vector<std::pair<Nanos, int>> arrivals;
+  arrivals.reserve(ranks.size());
   for (int rank = 0; rank < std::ssize(ranks); ++rank) arrivals.emplace_back(now + work(rank), rank);
   std::ranges::sort(arrivals);
   for (const auto& [time, rank] : arrivals) {

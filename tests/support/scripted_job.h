@@ -30,7 +30,7 @@ class ScriptedJob {
     int64_t dropped_before_last = 0;
   };
 
-  explicit ScriptedJob(int32_t ranks);
+  explicit ScriptedJob(int32_t count);
 
   // In the group of all ranks.
   ProbedCall& enter(int rank, Op op = Op::kAllReduce, int32_t peer = -1);
