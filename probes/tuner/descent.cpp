@@ -121,7 +121,9 @@ class Search {
   bool walk(Standing& at, size_t knob) {
     const Setting before = at.setting;
     const int shortest = care_ == Care::kRough ? stride_of(knob, 12) : 1;
-    for (int stride = stride_of(knob, 4); stride >= shortest; stride /= 2) {
+    // Halved upwards, so that a stride of 2 is not passed over. It gets off a plateau, such as a library's
+    // cap makes.
+    for (int stride = stride_of(knob, 4); stride >= shortest; stride = stride == 1 ? 0 : (stride + 1) / 2) {
       for (const int step : {stride, -stride}) {
         while (move_to(at, moved(at.setting, knob, step))) {
         }
