@@ -177,6 +177,8 @@ def test_a_job_has_neither_its_launchers_files_nor_its_signals(local, tmp_path):
     job = local("echo ready; sleep 600")
     reading, writing = os.pipe()
     command = job.command("start,wait")
+    # Tests that run in a shell's background have SIGINT ignored, and would hand that on.
+    command = ["env", "--default-signal=INT", *command]
     with subprocess.Popen(command, cwd=tmp_path, pass_fds=[writing], start_new_session=True) as launcher:
         os.close(writing)
         until(lambda: job.survivors())
