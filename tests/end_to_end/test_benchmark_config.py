@@ -1,15 +1,10 @@
-"""`process --config`, and the schema of benchmark_data.json."""
+"""`process --config`, which takes CCL-Bench's list of traces."""
 
 import json
 
 import pytest
 
 from support.program import copy_example, lockstep, process
-
-METADATA = """workload_name description hf_url trace_url model_family phase precision moe granularity epochs iteration
-batch_size seq_len input_len output_len dataset hardware_type hardware_model total_count count_per_node network_topology
-bandwidth_scaleout bandwidth_scaleup driver_version framework compiler tp pp pp_mb dp_replicate dp_shard ep cp
-comm_library comm_library_ver comm_env protocol_selection trace_types metric_traces"""
 
 
 @pytest.fixture
@@ -70,14 +65,3 @@ def test_a_broken_config_is_named_with_its_fault(tmp_path, text, cause):
 def test_process_needs_some_input(tmp_path):
     assert lockstep("process", "--out", tmp_path).returncode == 2
     assert lockstep("process", tmp_path, "--trace-root", tmp_path, "--out", tmp_path / "out").returncode == 2
-
-
-def test_benchmark_data_has_ccl_benchs_fields(collection, tmp_path):
-    data = json.loads((process(collection / "x", out=tmp_path / "out").folder / "site/benchmark_data.json").read_text())
-    assert data.keys() == {"generated_at", "all_metrics", "metric_categories", "metric_info", "rows"}
-    for info in data["metric_info"].values():
-        assert info.keys() >= {"label", "description", "unit", "category", "higher_is_better", "trace_types"}
-        assert info["category"] in {category["id"] for category in data["metric_categories"]}
-    (row,) = data["rows"]
-    assert row["metadata"].keys() >= set(METADATA.split())
-    assert sorted(row["metrics"]) == data["all_metrics"]

@@ -112,6 +112,17 @@ def test_damage_to_the_cache_is_mended_though_nothing_is_stale(job, tmp_path, pa
     assert (output.runs, lockstep(*question).stdout) == expected
 
 
+@pytest.mark.parametrize("place", [0.0, 0.5])
+def test_a_damaged_shard_is_rebuilt(tmp_path, place):
+    expected = process(EXAMPLES, out=tmp_path).runs
+    for shard in (tmp_path / "cache/shards").iterdir():
+        content = bytearray(shard.read_bytes())
+        at = int(place * len(content))
+        content[at : at + 64] = bytes(range(64))
+        shard.write_bytes(content)
+    assert process(EXAMPLES, out=tmp_path).runs == expected
+
+
 def test_calls_that_have_rotted_unseen_are_made_again_when_sql_needs_them(job, tmp_path):
     metrics = ["--metrics-dir", PROJECT / "examples/metrics"]
     output = process(job, out=tmp_path / "out")

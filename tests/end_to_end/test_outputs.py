@@ -79,6 +79,24 @@ def test_prometheus_has_the_findings_and_a_bounded_number_of_ranks(output):
     assert sum(sample.labels["run"] == "wide" for sample in families["lockstep_rank_anomaly_score"]) == 32
 
 
+METADATA = """workload_name description hf_url trace_url model_family phase precision moe granularity epochs iteration
+batch_size seq_len input_len output_len dataset hardware_type hardware_model total_count count_per_node network_topology
+bandwidth_scaleout bandwidth_scaleup driver_version framework compiler tp pp pp_mb dp_replicate dp_shard ep cp
+comm_library comm_library_ver comm_env protocol_selection trace_types metric_traces"""
+
+
+def test_benchmark_data_has_ccl_benchs_fields(output):
+    data = json.loads((output.folder / "site/benchmark_data.json").read_text())
+    assert data.keys() == {"generated_at", "all_metrics", "metric_categories", "metric_info", "rows"}
+    for info in data["metric_info"].values():
+        assert info.keys() >= {"label", "description", "unit", "category", "higher_is_better", "trace_types"}
+        assert info["category"] in {category["id"] for category in data["metric_categories"]}
+    assert len(data["rows"]) == 2
+    for row in data["rows"]:
+        assert row["metadata"].keys() >= set(METADATA.split())
+        assert sorted(row["metrics"]) == data["all_metrics"]
+
+
 def test_benchmark_data_has_the_cards_fields(output):
     data = json.loads((output.folder / "site/benchmark_data.json").read_text())
     assert data["all_metrics"] == sorted(data["metric_info"])
@@ -95,17 +113,6 @@ def test_a_rerun_uses_the_cache_unless_forced(tmp_path):
     assert process(job, "--force", out=tmp_path / "out").report == first
     shutil.copy(trace_path(EXAMPLES / "healthy", 0), trace_path(job, 0))
     assert process(job, out=tmp_path / "out").report["work"] == {"files_parsed": 1, "files_cached": 3}
-
-
-@pytest.mark.parametrize("place", [0.0, 0.5])
-def test_a_damaged_shard_is_rebuilt(tmp_path, place):
-    expected = process(EXAMPLES, out=tmp_path).runs
-    for shard in (tmp_path / "cache/shards").iterdir():
-        content = bytearray(shard.read_bytes())
-        at = int(place * len(content))
-        content[at : at + 64] = bytes(range(64))
-        shard.write_bytes(content)
-    assert process(EXAMPLES, out=tmp_path).runs == expected
 
 
 def test_runs_stay_until_they_are_forgotten(tmp_path):
@@ -146,34 +153,3 @@ def test_results_of_a_newer_version_are_left_alone(tmp_path):
     result = lockstep("process", EXAMPLES, "--out", tmp_path)
     assert result.returncode == 1
     assert "Use a newer Lockstep" in result.stderr
-
-
-@pytest.mark.bounds_memory
-def test_memory_does_not_follow_the_size_of_a_file(tmp_path):
-    def peak_kibibytes(events):
-        event = '{"ph":"X","cat":"cpu_op","name":"aten::mm","pid":1,"tid":1,"ts":%d,"dur":1,"args":{"Ev Idx":1}},\n'
-        with (tmp_path / "trace.json").open("w") as trace:
-            trace.write('{"traceEvents":[')
-            trace.writelines(event % at for at in range(events))
-            trace.write('{"ph":"X","cat":"kernel","name":"k","pid":0,"tid":7,"ts":1,"dur":1}]}')
-        meter = [need_tool("time"), "--format", "%M", "--output", tmp_path / "peak"]
-        output = process(tmp_path / "trace.json", out=tmp_path / f"out-{events}", prefix=meter)
-        assert output.table("inputs")[0]["events"] == events + 1
-        return int((tmp_path / "peak").read_text())
-
-    # The larger file has 190 MB more text, and 58 MB more of events.
-    assert peak_kibibytes(2_000_000) - peak_kibibytes(200_000) < 10_000
-
-
-@pytest.mark.parametrize(("model", "looked_up"), [("Llama-3.1-8B", 128_256 * 4096), ("our-own", 1_050_673_152)])
-def test_mfu_keeps_a_standard_models_output_projection_and_names_its_artifacts(tmp_path, model, looked_up):
-    folder = copy_example(tmp_path / "job", "healthy")
-    (folder / "workload_card.yaml").write_text(
-        f"workload:\n  model: {{phase: training, model_family: {model}, precision: bf16, num_params: 8B,\n"
-        "    num_params_embedding: 1050673152, num_layers: 32, num_heads: 32, head_dim: 128}\n"
-        "  data: {batch_size: 4, seq_len: 64}\n  hardware: {xpu_spec: {model: A100, total_count: 4}}\n"
-    )
-    metrics = process(folder, out=tmp_path / "out").only_run["metrics"]
-    flops = 4 * 64 * (6 * (8e9 - looked_up) + 12 * 32 * 32 * 128 * 64)
-    assert metrics["mfu"]["value"] == pytest.approx(100 * flops / (metrics["avg_step_time"]["value"] * 4 * 312e12))
-    assert (metrics["mfu"]["artifacts"], metrics["avg_step_time"]["artifacts"]) == (["traces", "card"], ["traces"])

@@ -2,11 +2,24 @@
 
 import shutil
 
+import h5py
+import numpy as np
 import pytest
 
+from speed_inputs import Loop
 from support.dumps import write_dumps
 from support.hangs import hung_log, stopped_job, write
-from support.program import EXAMPLES, PROJECT, copy_example, load_trace, lockstep, process, save_trace, trace_path
+from support.program import (
+    EXAMPLES,
+    PROJECT,
+    copy_example,
+    load_trace,
+    lockstep,
+    need_tool,
+    process,
+    save_trace,
+    trace_path,
+)
 from support.synthetic import write_job
 
 pytestmark = pytest.mark.threaded
@@ -57,6 +70,32 @@ def test_threads_that_share_one_file(tmp_path):
     save_trace(path, trace)
     one, four = (process(path, "--threads", threads, out=tmp_path / f"out{threads}") for threads in (1, 4))
     assert results(four) == results(one)
+
+
+@pytest.fixture(scope="module")
+def long_trace(tmp_path_factory):
+    """Long enough for idle threads to help with it, and for its tables to take several chunks."""
+    need_tool("igzip")
+    folder = tmp_path_factory.mktemp("long")
+    assert lockstep("simulate", "--tp", 2, "--out", folder / "job").returncode == 0
+    loop = Loop(min((folder / "job").glob("*.json.gz")))
+    loop.write(folder / "long/trace.json.gz", range(loop.laps_in(60_000_000)))
+    return folder / "long"
+
+
+def tables_of(output):
+    """As HDF5's own filters read them."""
+    (path,) = (output.folder / "cache/shards").glob("*.h5")
+    with h5py.File(path) as shard:
+        return {name: table[:] for name, table in shard.items()}
+
+
+def test_any_number_of_threads_gives_the_same_shard_and_results(long_trace, tmp_path):
+    alone, helped = (process(long_trace, "--threads", threads, out=tmp_path / str(threads)) for threads in (1, 4))
+    assert (alone.folder / "results.h5").read_bytes() == (helped.folder / "results.h5").read_bytes()
+    expected, tables = tables_of(alone), tables_of(helped)
+    assert len(tables["device"]) > 2**15
+    assert all(np.array_equal(tables[name], table) for name, table in expected.items())
 
 
 def test_the_simulator(tmp_path):

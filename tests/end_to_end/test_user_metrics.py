@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+from support.metrics import values
 from support.program import EXAMPLES, PROJECT, lockstep, process
 from support.sql import ask, write_hand_made_job
 from support.synthetic import write_job
@@ -32,10 +33,6 @@ def define(tmp_path):
         return "--metrics-dir", folder
 
     return define
-
-
-def values(entry, *names):
-    return [entry["metrics"][name]["value"] for name in names]
 
 
 def site_of(output):
@@ -64,14 +61,18 @@ def test_ranks_are_combined_and_null_skips_one(job, define, tmp_path):
     ways = {f"by_{way}": f"/* combine: {way} */ {gemm}" for way in ["mean", "max", "min", "sum"]}
     option = define(**ways, plain=gemm, one=f"{gemm} AND rank = 1", none="SELECT 1 WHERE 0")
     entry = process(job, *option, out=tmp_path / "out").only_run
-    assert values(entry, *ways, "plain", "one", "none") == [300, 400, 200, 600, 300, 400, None]
+    assert values(entry["metrics"], *ways, "plain", "one", "none") == [300, 400, 200, 600, 300, 400, None]
     assert entry["metrics"]["one"]["ranks"] == 1
     assert "NULL on every rank" in entry["metrics"]["none"]["reason"]
 
 
 def test_the_examples(job, tmp_path):
     entry = process(job, "--metrics-dir", PROJECT / "examples/metrics", out=tmp_path / "out").only_run
-    assert values(entry, "short_kernel_share", "p99_collective_wait", "exposed_upload_time") == [50, 200e-6, 40e-6]
+    assert values(entry["metrics"], "short_kernel_share", "p99_collective_wait", "exposed_upload_time") == [
+        50,
+        200e-6,
+        40e-6,
+    ]
 
 
 def test_a_metric_sees_what_a_query_does_from_any_processes(define, tmp_path):

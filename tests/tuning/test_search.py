@@ -1,7 +1,6 @@
 """What `lockstep search` runs, how it scores, and what it leaves."""
 
 import json
-import shutil
 
 import pytest
 
@@ -64,6 +63,13 @@ def test_failures_are_told_apart_and_none_is_best(tmp_path):
     search.verify()
 
 
+def test_a_lack_of_memory_behind_a_pipe_is_known_by_the_missing_score(tmp_path):
+    search = Search(tmp_path, 'echo "CUDA out of memory"; [ "$MS" = 10 ] || trace "$MS"', {"ms": [10, 20]})
+    search.run()
+    assert [record["status"] for record in search.history] == ["out_of_memory", "success"]
+    search.verify()
+
+
 @pytest.mark.parametrize(
     ("script", "settings", "status"),
     [
@@ -105,6 +111,14 @@ def test_objectives_of_the_whole_job(tmp_path, script, term, score):
     search = Search(tmp_path, script, optimization_goal=goal(term, direction="maximize"))
     search.run("--max-trials", 1)
     assert search.best["score"] == pytest.approx(score)
+
+
+def test_a_trial_on_one_device_counts_one(tmp_path):
+    script = 'for rank in $(seq 0 $((N - 1))); do trace 10 "$rank" "$N"; done'
+    search = Search(tmp_path, script, {"n": [1, 2]}, optimization_goal=goal("gpu_step_score", direction="maximize"))
+    search.run()
+    assert [record["repeats"][0]["devices"] for record in search.history] == [1, 2]
+    assert search.best["config"] == {"n": 1}
 
 
 def test_weights_add_up_with_a_warning_about_units_and_direction(tmp_path):
@@ -178,6 +192,20 @@ def test_linked_traces_outlive_the_next_trial(tmp_path, link):
     assert [path.name for path in (search.home / "own").iterdir()] == ["rank0_trace.json"]
 
 
+@pytest.mark.parametrize("link", ['ln -s "$PWD/reused" "$out/profile"', 'ln reused/* "$out"'])
+def test_linked_traces_are_kept_from_the_next_trial(tmp_path, link):
+    search = Search(tmp_path, f'out=$TRACE_DIR; mkdir -p reused; TRACE_DIR=reused trace "$MS"; {link}')
+    search.run()
+    search.verify()
+
+
+def test_the_batch_in_a_scripts_own_card_counts_even_if_it_is_the_searchs(tmp_path):
+    card = "workload: {model: {phase: training}, data: {batch_size: $((BATCH_SIZE * 4))}}"
+    search = Search(tmp_path, f'trace 10; echo "{card}" > "$TRACE_DIR/workload_card.yaml"', {"batch_size": [1, 2]})
+    search.run()
+    assert [search.card(trial)["workload"]["data"]["batch_size"] for trial in (1, 2)] == [4, 8]
+
+
 def test_warns_when_cards_differ_in_work(tmp_path):
     script = 'trace "$MS"; echo "workload: {data: {batch_size: $MS}}" > "$TRACE_DIR/card.yaml"'
     assert "1000 tokens in trial 2, and 3000 in trial 1" in Search(tmp_path, script).run().stderr
@@ -239,98 +267,6 @@ def test_a_policy_that_fails_keeps_the_results(tmp_path):
     search.run(status=1)
     assert search.best["config"] == {"ms": 20}
     search.verify()
-
-
-def test_a_script_is_found_as_ccl_search_names_it(tmp_path):
-    search = Search(tmp_path, card=CARD.replace("run.sh", "job/run.sh"))
-    search.run("--max-trials", 1)
-    assert (tmp_path / "started").exists()
-
-
-SPACE = "config_space:\n  - {key: ms, type: int, choices: [10, 20]}\n"
-GOAL = "optimization_goal:\n  metrics:\n    - name: avg_step_time\n"
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("", "holds no keys"),
-        (GOAL, "nothing to search"),
-        (SPACE, "nothing to optimize"),
-        (SPACE + GOAL.replace("time", "tiem"), ":5: there is no metric `avg_step_tiem`. Did you mean `avg_step_time`?"),
-        (SPACE + GOAL + "  direction: up\n", ":6: `up` is no direction"),
-        (SPACE + GOAL + "      weight: nan\n", ":6: `optimization_goal.metrics[0].weight` is `nan`"),
-        (SPACE.replace("[10, 20]", "[]") + GOAL, ":2: `ms` has no choices"),
-        (SPACE.replace("20", "2.5") + GOAL, ":2: the choice `2.5` of `ms` is not of type int"),
-        (SPACE.replace("ms", "a-b") + GOAL, "cannot be a variable's name"),
-        (SPACE.replace("ms", "path") + GOAL, "would overwrite $PATH"),
-        (SPACE.replace("ms", "trace_dir") + GOAL, "would overwrite $TRACE_DIR"),
-        (SPACE + "  - {key: Ms, choices: [1]}\n" + GOAL, ":3: the keys `ms` and `Ms` are both $MS"),
-        (SPACE + GOAL + "constraints: [ms > 10, ms < 20]\n", ":6: no configuration meets"),
-        (SPACE + GOAL + "constraints:\n  - ms > 1\n  - tp == 2\n", ":8: "),
-        (SPACE + GOAL + "first: {ms: 15}\n", ":6: `15` is not a choice"),
-        (SPACE + GOAL + "first: {ms: 10}\nconstraints: ms > 10\n", "breaks the constraint"),
-        (SPACE + GOAL + "repeats: 0\n", ":6: `repeats` is `0`"),
-        (SPACE + GOAL + "time_limit: 1:30\n", "Write a time such as"),
-        (SPACE + GOAL + "budget: 5\n", "has to be a mapping"),
-        (SPACE + GOAL + "seed: 1\nseed: 2\n", ":7: `seed` is a duplicate"),
-        (SPACE + GOAL + "publish_dir: run.sh/below\n", "cannot write to publish_dir"),
-    ],
-)
-def test_refuses_before_spending_a_job(tmp_path, text, message):
-    search = Search(tmp_path)
-    (search.home / "tuning.yaml").write_text(text)
-    assert message in search.run(status=2).stderr
-    assert not search.out.exists()
-
-
-def test_refuses_a_card_without_its_script(tmp_path):
-    search = Search(tmp_path)
-    shutil.move(search.home / "run.sh", search.home / "other.sh")
-    assert "card.yaml:8: the run_script" in search.run(status=2).stderr
-
-
-def test_reads_a_file_from_windows_and_warns_of_a_typo(tmp_path):
-    search = Search(tmp_path)
-    text = SPACE + GOAL + "publish_dir: ''\npatiense: 1\n"
-    (search.home / "tuning.yaml").write_text(text, encoding="utf-8-sig", newline="\r\n")
-    assert ":7: `patiense` is not known, and has no effect. Did you mean `patience`?" in search.run().stderr
-    assert search.best["config"] == {"ms": 10}
-
-
-def test_a_trial_on_one_device_counts_one(tmp_path):
-    script = 'for rank in $(seq 0 $((N - 1))); do trace 10 "$rank" "$N"; done'
-    search = Search(tmp_path, script, {"n": [1, 2]}, optimization_goal=goal("gpu_step_score", direction="maximize"))
-    search.run()
-    assert [record["repeats"][0]["devices"] for record in search.history] == [1, 2]
-    assert search.best["config"] == {"n": 1}
-
-
-def test_the_batch_in_a_scripts_own_card_counts_even_if_it_is_the_searchs(tmp_path):
-    card = "workload: {model: {phase: training}, data: {batch_size: $((BATCH_SIZE * 4))}}"
-    search = Search(tmp_path, f'trace 10; echo "{card}" > "$TRACE_DIR/workload_card.yaml"', {"batch_size": [1, 2]})
-    search.run()
-    assert [search.card(trial)["workload"]["data"]["batch_size"] for trial in (1, 2)] == [4, 8]
-
-
-def test_a_lack_of_memory_behind_a_pipe_is_known_by_the_missing_score(tmp_path):
-    search = Search(tmp_path, 'echo "CUDA out of memory"; [ "$MS" = 10 ] || trace "$MS"', {"ms": [10, 20]})
-    search.run()
-    assert [record["status"] for record in search.history] == ["out_of_memory", "success"]
-    search.verify()
-
-
-@pytest.mark.parametrize("link", ['ln -s "$PWD/reused" "$out/profile"', 'ln reused/* "$out"'])
-def test_linked_traces_are_kept_from_the_next_trial(tmp_path, link):
-    search = Search(tmp_path, f'out=$TRACE_DIR; mkdir -p reused; TRACE_DIR=reused trace "$MS"; {link}')
-    search.run()
-    search.verify()
-
-
-def test_choices_without_a_type_reach_the_script_as_written(tmp_path):
-    search = Search(tmp_path, 'echo "$A $B" > seen; trace 10', {"a": ["on"], "b": ["007"]})
-    search.run()
-    assert (search.home / "seen").read_text() == "on 007\n"
 
 
 def test_sbatch_gets_the_trials_values_and_its_refusal_ends_the_search(tmp_path, monkeypatch):

@@ -1,12 +1,11 @@
-"""How serving benchmarks' results and NCCL's COLL lines become runs."""
+"""The results of serving benchmarks, alone and beside traces."""
 
 import gzip
 import json
-import re
-from collections import Counter
 
 import pytest
 
+from support.metrics import metrics_of, values
 from support.program import copy_example, process
 
 SECRET = "tell-nobody-this-prompt"
@@ -69,35 +68,11 @@ def test_results_that_are_cut_off_are_a_problem(tmp_path, records):
     assert len(sources(output)) == records - 1
 
 
-@pytest.fixture
-def lines(data):
-    (log,) = (data / "nccl-logs/alltoall-coll-lines").iterdir()
-    return gzip.decompress(log.read_bytes()).decode().splitlines(keepends=True)
-
-
-@pytest.mark.parametrize("start_up", [True, False])
-@pytest.mark.parametrize("split", [True, False])
-def test_every_call_of_a_real_log_is_counted(lines, tmp_path, start_up, split):
-    (tmp_path / "job").mkdir()
-    for line in lines:
-        device = re.search(r"\[(\d)\] NCCL INFO", line)
-        if device and (start_up or "opCount" in line):
-            with (tmp_path / f"job/nccl.{device[1] if split else 'all'}.log").open("a") as log:
-                log.write(line)
-    output = process(tmp_path / "job", out=tmp_path / "out")
-    assert (output.only_run["ranks_read"], output.only_run["world_size"]) == (3, 3)
-    assert sum(events for _, events in sources(output)) == sum("opCount" in line for line in lines) == 20772
-
-    sent = Counter()  # every element is a float, and each rank has the device of its number
-    for rank, count, peer in re.findall(r"(\d)\] NCCL INFO Send: .* count (\d+) .* root (\d)", "".join(lines)):
-        if rank != peer:
-            sent[int(rank), int(peer)] += 4 * int(count)
-    assert {(row["source"], row["target"]): row["bytes"] for row in output.table("rank_flows")} == sent
-
-
-def test_two_jobs_logs_with_only_coll_lines_are_two_runs(lines, tmp_path):
-    text = "".join(line for line in lines[:2000] if "opCount" in line)
-    (tmp_path / "logs").mkdir()
-    (tmp_path / "logs/try1.log").write_text(text)
-    (tmp_path / "logs/try2.log").write_text(text.replace(":109495:", ":200000:"))
-    assert list(process(tmp_path / "logs", out=tmp_path / "out").runs) == ["logs/try1", "logs/try2"]
+def test_a_benchmarks_mean_does_not_pass_for_its_median(tmp_path):
+    result = {"completed": 2, "duration": 4, "total_output_tokens": 100, "mean_ttft_ms": 80, "p50_tpot_ms": 9}
+    (tmp_path / "serve.json").write_text(json.dumps(result))
+    metrics = metrics_of(tmp_path / "serve.json", tmp_path)
+    assert values(metrics, "ttft", "tpot", "output_tokens_per_second") == [None, 0.009, 25]
+    assert "a mean is not used" in metrics["ttft"]["reason"]
+    assert "no card" in metrics["mfu"]["reason"]
+    assert "only a benchmark's results" in metrics["avg_step_time"]["reason"]

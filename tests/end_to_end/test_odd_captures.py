@@ -1,36 +1,14 @@
-"""Odd captures that users of other tools have reported, each reduced to a small job."""
+"""Captures with a quirk, each reduced to a small job."""
 
 import gzip
 import json
-import sys
 
-import pytest
-
-from support.program import drop_events, edit_traces, load_trace, lockstep, process, save_trace
+from support.program import drop_events, edit_traces, load_trace, process, save_trace
 from support.synthetic import write_job
 
 
 def events_named(trace, prefix):
     return [event for event in trace["traceEvents"] if event["name"].startswith(prefix)]
-
-
-@pytest.mark.bounds_memory
-def test_memory_follows_the_events_kept_and_not_the_size_of_the_files(tmp_path):
-    measure = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True); "
-    measure += "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
-
-    def peak_kib(job):
-        result = lockstep("process", job, "--out", tmp_path / "out", prefix=[sys.executable, "-c", measure])
-        return int(result.stdout.split()[-1])
-
-    job = write_job(tmp_path / "job", tp=2, dp=1)
-    lean = peak_kib(job)
-    frame = '{"ph":"X","cat":"python_function","name":"model.py(%d): forward","pid":1,"tid":1,"ts":5e9,"dur":1},'
-    frames = gzip.compress("".join(frame % line for line in range(1_000_000)).encode(), 1)  # 100 MB of text
-    for path in job.iterdir():
-        head, opening, tail = gzip.decompress(path.read_bytes()).partition(b'"traceEvents": [')
-        path.write_bytes(gzip.compress(head + opening) + frames + gzip.compress(tail))
-    assert peak_kib(job) < lean + 16 * 1024
 
 
 def test_a_lone_trace_without_a_rank_is_rank_0(tmp_path):

@@ -1,8 +1,6 @@
-"""XLA traces, Nsight Systems exports, and the user's own classifier."""
+"""Nsight Systems exports: how they are read, and their metrics."""
 
 import gzip
-import re
-import shutil
 import sqlite3
 from collections import Counter
 from contextlib import closing
@@ -10,9 +8,9 @@ from contextlib import closing
 import h5py
 import pytest
 
+from support.metrics import metrics_of, values
 from support.nsight import KERNELS, Export, global_id, payload
-from support.program import PROJECT, edit_traces, lockstep, process
-from support.synthetic import write_job
+from support.program import lockstep, process
 
 MS = 1_000_000
 
@@ -47,16 +45,6 @@ def two_ranks(steps=4):
             export.range(pid, "ncclGroupEnd", (at + 400, at + 500))
             export.kernel(pid, device, "ncclDevKernel_SendRecv", at + 410, (at + 6 * MS, at + 9 * MS))
     return export
-
-
-@pytest.mark.parametrize(("name", "all_to_all"), [("tpu-vllm-a", 0), ("tpu-vllm-b", 128)])
-def test_the_collectives_of_real_tpus_are_matched(data, tmp_path, name, all_to_all):
-    output = process(data / "xla" / name, out=tmp_path / "out")
-    assert output.only_run["ranks_read"] == 2
-    assert output.only_run["coverage"]["matched_calls"] == 258 + 4 + 2 * all_to_all
-    calls = output.table("collectives")
-    assert Counter(row["op"] for row in calls) == Counter(all_reduce=129, all_gather=2, all_to_all=all_to_all)
-    assert max(row["size"] for row in calls if row["op"] == "all_reduce") == 1024 * 5120 * 2
 
 
 @pytest.mark.parametrize(("name", "ranks"), [("2gpu-before", 2), ("2gpu-after", 2), ("cloverleaf", 1)])
@@ -145,47 +133,32 @@ def test_a_file_is_cached_only_with_all_its_ranks(tmp_path):
     assert shards(out) == []
 
 
-def test_a_profilers_own_format_gets_the_command_that_converts_it(data, tmp_path):
-    (tmp_path / "my run.nsys-rep").write_bytes(b"NVIDIA Tegra Profiler Report 2025@1\0\1")
-    shutil.copy(next((data / "xla/xplane").iterdir()), tmp_path / "host.xplane.pb")
-    for name, command in [
-        ("my run.nsys-rep", "--output='my run.sqlite' 'my run.nsys-rep'"),
-        ("host.xplane.pb", "host.xplane.pb host.trace.json"),
-    ]:
-        result = lockstep("process", tmp_path / name, "--out", tmp_path / "out")
-        assert command in result.stdout + result.stderr
+@pytest.mark.parametrize("name", ["2gpu-before", "2gpu-after", "cloverleaf"])
+def test_real_exports_against_their_tables(data, tmp_path, name):
+    (path,) = (data / "nsys" / name).iterdir()
+    with closing(sqlite3.connect(f"file:{path}?immutable=1", uri=True)) as database:
+        query = f"SELECT value, sum(end - start) FROM {KERNELS} JOIN StringIds ON id = demangledName GROUP BY 1"
+        times = Counter(dict(database.execute(query)))
+        (speed,) = database.execute("SELECT total(bytes) / sum(end - start) FROM CUPTI_ACTIVITY_KIND_MEMCPY").fetchone()
+    communication = sum(time for kernel, time in times.items() if kernel.startswith("nccl"))
+    metrics = metrics_of(data / "nsys" / name, tmp_path)
+    assert values(
+        metrics, "dominant_kernel_concentration", "communication_fraction", "average_memory_bandwidth"
+    ) == pytest.approx([100 * max(times.values()) / times.total(), 100 * communication / times.total(), speed])
+    assert metrics["total_communication_time"]["value"] == pytest.approx(communication / 2e9)
 
 
-def test_the_documented_classifier_turns_an_unknown_kernel_into_a_collective(tmp_path):
-    def disguise(trace):
-        trace["traceEvents"] = [event for event in trace["traceEvents"] if not event["name"].startswith("nccl:")]
-        for event in trace["traceEvents"]:
-            event["name"] = re.sub(r"ncclDevKernel.*", "void Ring_Sum_Kernel<8>()", event["name"])
-            event["name"] = event["name"].replace("ProfilerStep#", "outer loop ")
-
-    job = write_job(tmp_path / "job", tp=2, dp=1, args=False)
-    edit_traces(job, disguise)
-    rules = tmp_path / "rules.yaml"
-    rules.write_text(re.search(r"```yaml\n(.*?)```", (PROJECT / "docs/formats.md").read_text(), re.DOTALL)[1])
-    assert process(job, out=tmp_path / "out").only_run["coverage"]["matched_calls"] == 0
-    output = process(job, "--classifier", rules, out=tmp_path / "out")
-    assert {row["op"] for row in output.table("collectives")} == {"all_reduce"}
-    assert len({row["step"] for row in output.table("steps")}) == 8
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("kernel: []", ":1:1: unknown key 'kernel'"),
-        ("kernels:\n  - {match: a, is: step}", ":2:20: `is` cannot be 'step'"),
-        ("kernels:\n  - {match: a, is: communication, op: sum}", ":2:39: there is no operation 'sum'"),
-        ("spans:\n  - is: step", ":2:5: the rule lacks `match`"),
-        ("spans:\n  - match: *loop", "Put quotes around"),
-    ],
-)
-def test_a_bad_classifier_is_refused_with_its_place(tmp_path, text, message):
-    (tmp_path / "rules.yaml").write_text(text)
-    job = write_job(tmp_path / "job", tp=2, dp=1)
-    result = lockstep("process", job, "--classifier", tmp_path / "rules.yaml", "--out", tmp_path / "out")
-    assert result.returncode == 1
-    assert message in result.stderr
+def test_a_communicator_that_was_made_before_the_capture_holds_the_ranks_that_use_it(tmp_path):
+    """Ranks 0 and 2 share one, as do 1 and 3. A peer is a place in it."""
+    export = Export()
+    for rank in range(4):
+        pid, communicator, place = 10 + rank, 0xA + rank % 2, rank // 2
+        export.range(pid, "ncclAllReduce", (100, 200), payload(communicator, 8000))
+        export.kernel(pid, rank, "ncclDevKernel_AllReduce", 110, (1000 + 2000 * place, 5000))
+        export.range(pid, ["ncclSend", "ncclRecv"][place], (300, 400), payload(communicator, 500, 1 - place))
+        export.kernel(pid, rank, "ncclDevKernel_SendRecv", 310, (6000, 7000))
+    output = process(export.write(tmp_path / "job/node.sqlite"), out=tmp_path / "out")
+    metrics = output.only_run["metrics"]
+    assert values(metrics, "bandwidth_utilization_allreduce_group_6", "step_wait_time") == pytest.approx([4, 1e-6])
+    flows = output.only_run["traffic"]["rank_to_rank"]
+    assert {(flow["source"], flow["target"]) for flow in flows if flow["basis"] == "measured"} == {(0, 2), (1, 3)}

@@ -1,0 +1,60 @@
+"""`lockstep verify` on an output folder that has been edited."""
+
+import json
+import shutil
+
+import h5py
+import pytest
+
+from support.program import EXAMPLES, Output, copy_example, lockstep, process, trace_path
+
+
+def edit_results(out):
+    with h5py.File(out / "results.h5", "r+") as results:
+        results["metrics/value"][0] *= 0.99
+
+
+def edit_text(name):
+    def edit(out):
+        value = json.dumps(Output(out).report["runs"][0]["metrics"]["avg_step_time"]["value"])
+        (out / name).write_text((out / name).read_text().replace(value, "0.01"))
+
+    return edit
+
+
+def edit_row(change):
+    def edit(out):
+        data = json.loads((out / "site/benchmark_data.json").read_text())
+        change(data["rows"][0])
+        (out / "site/benchmark_data.json").write_text(json.dumps(data))
+
+    return edit
+
+
+def swap_shards(out):
+    first, *_, last = sorted(out.glob("cache/shards/*"))
+    shutil.copy(first, last)
+
+
+@pytest.mark.parametrize(
+    ("edit", "fault"),
+    [
+        (edit_results, "slow-rank-3: avg_step_time is"),
+        (edit_text("report.json"), "report.json: slow-rank-3.metrics.avg_step_time"),
+        (edit_text("site/benchmark_data.json"), "benchmark_data.json: slow-rank-3.metrics.avg_step_time"),
+        (edit_text("site/index.html"), "index.html: slow-rank-3.metrics.avg_step_time"),
+        (lambda out: next(out.glob("cache/shards/*")).unlink(), "is missing"),
+        (edit_row(lambda row: row["lockstep"].update(not_ranked=[])), "not_ranked is"),
+        (edit_row(lambda row: row["metadata"].update(total_count=1)), "total_count is 4, not 1"),
+        (edit_row(lambda row: row["metrics"].clear()), "avg_step_time is missing"),
+        (swap_shards, "avg_step_time is"),
+    ],
+)
+def test_verify_recomputes_an_output_folder(edit, fault, tmp_path):
+    job = copy_example(tmp_path / "slow-rank-3")
+    out = process(job, "--metrics-dir", EXAMPLES.parent / "metrics", out=tmp_path / "out").folder
+    trace_path(job, 0).unlink()
+    assert lockstep("verify", out).returncode == 0
+    edit(out)
+    result = lockstep("verify", out)
+    assert (result.returncode, fault in result.stdout) == (1, True), result.stdout
