@@ -1,5 +1,6 @@
 """The docs say what the program does."""
 
+import json
 import re
 import sys
 
@@ -50,10 +51,42 @@ def test_the_h5py_example_runs(output):
     assert "slow-rank-3: rank 3" in result.stdout, result.stderr
 
 
+def test_the_finding_that_is_explained_is_the_examples(output):
+    shown = json.loads(re.search(r"```json\n(.*?)```", (PROJECT / "docs/findings.md").read_text(), re.DOTALL)[1])
+    to_three_digits = json.loads(
+        json.dumps(output.runs["slow-rank-3"]["findings"]), parse_float=lambda number: float(f"{float(number):.3g}")
+    )
+    assert to_three_digits == [shown]
+
+
+def test_every_command_is_described():
+    commands = re.findall(r"^  ([a-z]+)  ", lockstep("--help").stdout, re.MULTILINE)
+    assert set(commands) == set(re.findall(r"`lockstep ([a-z]+)", (PROJECT / "docs/usage.md").read_text()))
+
+
+def prose_of(page):
+    return re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+
+
+def links_of(page):
+    links = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose_of(page))
+    return [((page.parent / (file or page.name)).resolve(), anchor) for file, anchor in links]
+
+
+def anchors_of(page):
+    """As GitHub makes them from headings."""
+    headings = re.findall(r"^#+ (.*)", prose_of(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_the_readme_links_every_page():
+    assert set(PAGES[1:]) - {file for file, _ in links_of(PAGES[0])} == set()
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_and_named_files_exist(page):
-    text = page.read_text()
-    for target in re.findall(r"\]\((?!https?:)([^)#]+)", re.sub(r"```.*?```", "", text, flags=re.DOTALL)):
-        assert (page.parent / target).exists(), target
-    for path in re.findall(r"`(\w+/[\w/]+\.(?:h|cpp|py|sbatch))`", text):
+    for file, anchor in links_of(page):
+        assert file.exists(), file
+        assert not anchor or anchor in anchors_of(file), f"{file}#{anchor}"
+    for path in re.findall(r"`(\w+/[\w/]+\.(?:h|cpp|py|sbatch))`", page.read_text()):
         assert (PROJECT / path).exists(), path
