@@ -5,10 +5,12 @@
 #include <sodium.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <span>
 
 #include "core/error.h"
 #include "core/file.h"
+#include "core/formats.h"
 #include "core/text.h"
 
 namespace lockstep::anonymize {
@@ -16,11 +18,12 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kKeyOpening = "lockstep-key-1:";
-constexpr std::string_view kSealOpening = "lockstep-sealed-1\n";
 constexpr size_t kNonceBytes = crypto_secretbox_NONCEBYTES;
 // Sealed text is padded to a multiple of this, which hides the lengths of names.
 constexpr size_t kBlockBytes = 512;
+
+std::string key_opening() { return formats::kKey.tag() + ':'; }
+std::string seal_opening() { return formats::kSealed.tag() + '\n'; }
 
 const unsigned char* bytes_of(std::string_view text) {
   return reinterpret_cast<const unsigned char*>(text.data());
@@ -37,7 +40,7 @@ void start_sodium() {
 std::string shown(const fs::path& file) {
   const std::string& name = file.native();
   const bool is_hex = name.size() >= 64 && name.find_first_not_of("0123456789abcdef") == std::string::npos;
-  return is_hex || contains(name, kKeyOpening) ? "(not shown, since it looks like a key)" : name;
+  return is_hex || contains(name, key_opening()) ? "(not shown, since it looks like a key)" : name;
 }
 
 }  // namespace
@@ -53,7 +56,7 @@ void Key::generate(const fs::path& file) {
   }
   Bytes secret;
   randombytes_buf(secret.data(), secret.size());
-  const std::string line = fmt::format("{}{:02x}\n", kKeyOpening, fmt::join(secret, ""));
+  const std::string line = fmt::format("{}{:02x}\n", key_opening(), fmt::join(secret, ""));
   const bool is_written = descriptor >= 0 &&
                           ::write(descriptor, line.data(), line.size()) == std::ssize(line) &&
                           ::fsync(descriptor) == 0;
@@ -74,14 +77,19 @@ Key::Key(const fs::path& file) {
                             error.code().message()));
   }
   std::erase(text, '\0');  // as in UTF-16
-  const size_t opening = text.find(kKeyOpening);
+  const std::string opening = key_opening();
+  const std::string_view whole = text;
+  const size_t start = whole.find(opening);
   const std::string_view digits =
-      opening == std::string::npos ? "" : trim(std::string_view(text).substr(opening + kKeyOpening.size()));
+      start == std::string::npos ? "" : trim(whole.substr(start + opening.size()));
+  const int64_t version =
+      formats::kKey.version_in(whole.substr(std::min(whole.find(formats::kKey.prefix), whole.size())));
   const bool is_key =
       digits.size() == 2 * secret_.size() && sodium_hex2bin(secret_.data(), secret_.size(), digits.data(),
                                                             digits.size(), nullptr, nullptr, nullptr) == 0;
   sodium_memzero(text.data(), text.size());
   if (!is_key) {
+    formats::kKey.refuse_newer(version, shown(file));
     throw Error(fmt::format("--key-file {} holds no whole key. Give a file that `lockstep keygen` wrote.",
                             shown(file)));
   }
@@ -121,9 +129,10 @@ std::string Key::seal(std::string_view purpose, std::string plain) const {
   sodium_pad(&size, room_in(plain), size, kBlockBytes, plain.size());
 
   // A keyed hash of the text repeats only if the text does, so it serves as the nonce.
-  std::string sealed(kSealOpening);
-  sealed.resize(kSealOpening.size() + kNonceBytes + crypto_secretbox_MACBYTES + size);
-  unsigned char* nonce = room_in(sealed, kSealOpening.size());
+  const std::string opening = seal_opening();
+  std::string sealed = opening;
+  sealed.resize(opening.size() + kNonceBytes + crypto_secretbox_MACBYTES + size);
+  unsigned char* nonce = room_in(sealed, opening.size());
   const Bytes nonce_key = derive("nonce", purpose);
   crypto_generichash(nonce, kNonceBytes, bytes_of(plain), size, nonce_key.data(), nonce_key.size());
   crypto_secretbox_easy(nonce + kNonceBytes, bytes_of(plain), size, nonce, derive("seal", purpose).data());
@@ -131,10 +140,11 @@ std::string Key::seal(std::string_view purpose, std::string plain) const {
 }
 
 std::optional<std::string> Key::unseal(std::string_view purpose, std::string_view sealed) const {
-  constexpr size_t kOverhead = kSealOpening.size() + kNonceBytes + crypto_secretbox_MACBYTES;
-  if (sealed.size() <= kOverhead || !sealed.starts_with(kSealOpening)) return std::nullopt;
-  std::string plain(sealed.size() - kOverhead, '\0');
-  const std::string_view nonce = sealed.substr(kSealOpening.size());
+  const std::string opening = seal_opening();
+  const size_t overhead = opening.size() + kNonceBytes + crypto_secretbox_MACBYTES;
+  if (sealed.size() <= overhead || !sealed.starts_with(opening)) return std::nullopt;
+  std::string plain(sealed.size() - overhead, '\0');
+  const std::string_view nonce = sealed.substr(opening.size());
   const std::string_view box = nonce.substr(kNonceBytes);
   size_t size = 0;
   if (crypto_secretbox_open_easy(room_in(plain), bytes_of(box), box.size(), bytes_of(nonce),

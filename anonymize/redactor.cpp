@@ -7,14 +7,13 @@
 #include "core/dates.h"
 #include "core/devices.h"
 #include "core/dimension_words.h"
+#include "core/formats.h"
 #include "core/hosts.h"
 #include "core/text.h"
 
 namespace lockstep::anonymize {
 namespace {
 
-// Raise it when the same input would be published differently. Pseudonyms must stay as they are.
-constexpr int kPolicyVersion = 1;
 // Among 100,000 hosts, two share a pseudonym under one key in 50,000.
 constexpr size_t kTagDigits = 12;
 
@@ -56,8 +55,8 @@ std::string_view kind_of_fault(std::string_view message) {
 Redactor::Redactor(const Key& key, Rules rules)
     : key_(key),
       rules_(std::move(rules)),
-      policy_id_(
-          fmt::format("public-{}-{}", kPolicyVersion, key.tag("policy", rules_.canonical(), kTagDigits))),
+      policy_id_(fmt::format("{}-{}", formats::kPublicPolicy.tag(),
+                             key.tag("policy", rules_.canonical(), kTagDigits))),
       shift_(shift_of(key)) {}
 
 std::string Redactor::digest(std::string_view digest) const {

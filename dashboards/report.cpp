@@ -2,13 +2,12 @@
 
 #include "core/algorithms.h"
 #include "core/dates.h"
+#include "core/formats.h"
 #include "dashboards/json.h"
 
 namespace lockstep::dashboards {
 namespace {
 
-// Raise it only when a field goes or changes its meaning.
-constexpr int kReportFormat = 1;
 constexpr size_t kKernelsListed = 10;
 
 Json metrics_of(const RunResult& run) {
@@ -119,7 +118,7 @@ std::string render_report(const Results& results, const Work& work, std::span<co
   // Digests follow how a file was saved, which nothing in `runs` does.
   std::map<std::string, Json> artifacts;
   for (const RunResult& run : results.runs) artifacts[run.name] = artifacts_of(run);
-  const Json report{{"format", kReportFormat},
+  const Json report{{"format", formats::kReport.version},
                     {"work", {{"files_parsed", work.files_parsed}, {"files_cached", work.files_cached}}},
                     {"runs", project(results.runs, entry_of)},
                     {"regressions", project(regressions, regression_of)},

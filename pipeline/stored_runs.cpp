@@ -4,6 +4,7 @@
 
 #include "core/threads.h"
 #include "pipeline/realign.h"
+#include "pipeline/shard_format.h"
 #include "storage/output_folder.h"
 #include "storage/results_file.h"
 #include "storage/shard.h"
@@ -18,6 +19,7 @@ using storage::OutputFolder;
 
 StoredRuns::StoredRuns(fs::path folder) : folder_(std::move(folder)) {
   OutputFolder::require(folder_);
+  refuse_newer_shards(folder_);
   OutputFolder::read_current(folder_, [this](const fs::path& outputs) {
     catalog_ = storage::read_catalog(outputs / OutputFolder::kCatalog);
     runs_ = storage::read_results(outputs / OutputFolder::kResults).runs;

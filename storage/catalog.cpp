@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "core/formats.h"
 #include "core/threads.h"
 #include "storage/columns.h"
 #include "storage/records.h"
@@ -11,9 +12,6 @@ namespace lockstep::storage {
 namespace {
 
 namespace fs = std::filesystem;
-
-// Raise it when a field of the catalog or of a call changes its meaning.
-constexpr int kCatalogVersion = 1;
 
 constexpr auto kRunSchema = [](auto& column) {
   column("name", &RunEntry::name);
@@ -97,7 +95,7 @@ void deal_out(const Node& root, const std::string& name, std::vector<Row> rows, 
 }
 
 uint64_t hash_calls(std::span<const RankCalls> ranks) {
-  uint64_t hash = kCatalogVersion;
+  uint64_t hash = formats::kCatalog.version;
   for (const auto& [rank, calls] : ranks) {
     hash = hash_combine(hash, rank.value, calls.size());
     for (const CallRow& call : calls) {
@@ -136,7 +134,7 @@ const RunEntry* Catalog::find(const RunResult& run) const {
 void write_catalog(const fs::path& path, const Catalog& catalog) {
   ShardDraft draft(path);
   draft.write([&](const Node& root) {
-    root.set_attribute(".", "version", kCatalogVersion);
+    root.set_attribute(".", "version", formats::kCatalog.version);
     TextList texts;
     append_records(root, "runs", std::span(catalog.runs), texts, kRunSchema);
     const std::vector<RankEntry> ranks =
@@ -154,7 +152,7 @@ Catalog read_catalog(const fs::path& path) {
   try {
     const Hdf5File file = Hdf5File::open(path);
     const Node root = file.root();
-    if (root.integer_attribute("version") != kCatalogVersion) return {};
+    formats::kCatalog.refuse_newer(root.integer_attribute("version"), path);
     const TextList texts = TextList::read(root, "texts");
     std::vector<RankEntry> ranks = read_records<RankEntry>(root, "ranks", texts, kRankSchema);
     deal_out(root, "captures", read_records<CaptureEntry>(root, "captures", texts, kCaptureSchema), ranks,
@@ -165,6 +163,9 @@ Catalog read_catalog(const fs::path& path) {
     deal_out(root, "ranks", std::move(ranks), catalog.runs, &RunEntry::ranks);
     deal_out(root, "places", read_column<uint64_t>(root, "places"), catalog.runs, &RunEntry::places);
     deal_out(root, "plans", read_column<uint8_t>(root, "plans"), catalog.runs, &RunEntry::plan);
+    for (const RunEntry& run : catalog.runs) {
+      if (!run.plan.empty()) formats::kPlan.refuse_newer(run.plan.back(), path);
+    }
     return catalog;
   } catch (const StorageError&) {
     return {};
@@ -175,7 +176,7 @@ std::string write_calls(const fs::path& directory, std::span<const RankCalls> ra
   std::string name = fmt::format("{:016x}.h5", hash_calls(ranks));
   ShardDraft draft(directory / name);
   // The first write creates the file, which threads can then share.
-  draft.write([](const Node& root) { root.set_attribute(".", "version", kCatalogVersion); });
+  draft.write([](const Node& root) { root.set_attribute(".", "version", formats::kCatalog.version); });
   parallel_for(ranks.size(), threads, [&](size_t i) {
     if (ranks[i].calls.empty()) return;
     draft.write([&](const Node& root) {

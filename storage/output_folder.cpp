@@ -5,7 +5,9 @@
 #include <array>
 
 #include "core/error.h"
+#include "core/formats.h"
 #include "core/text.h"
+#include "storage/hdf5.h"
 
 namespace lockstep::storage {
 namespace {
@@ -21,11 +23,28 @@ std::vector<fs::path> entries_of(const fs::path& directory) {
   return {fs::directory_iterator(directory), fs::directory_iterator()};
 }
 
+// A file that is missing or damaged is left to its reader.
+void refuse_newer_outputs(const fs::path& folder) {
+  const auto check = [&](const StoredFormat& format, std::string_view name, const char* attribute) {
+    const fs::path file = OutputFolder::current_outputs(folder) / name;
+    int64_t version = 0;
+    try {
+      version = Hdf5File::open(file).root().integer_attribute(attribute);
+    } catch (const StorageError&) {
+      return;
+    }
+    format.refuse_newer(version, file);
+  };
+  check(formats::kResults, OutputFolder::kResults, "format");
+  check(formats::kCatalog, OutputFolder::kCatalog, "version");
+}
+
 }  // namespace
 
 OutputFolder::OutputFolder(fs::path path) : path_(std::move(path)) {
   try {
     refuse_foreign_files();
+    refuse_newer_outputs(path_);
     fs::create_directories(path_ / kGenerations);
     fs::create_directories(shard_directory(path_));
     fs::create_directories(calls_directory(path_));
@@ -73,6 +92,7 @@ bool OutputFolder::is_one(const fs::path& path) {
 }
 
 void OutputFolder::require(const fs::path& path) {
+  refuse_newer_outputs(path);
   if (is_one(path)) return;
   throw Error(fmt::format("{} is not an output folder. Give the folder that was --out of `lockstep process`.",
                           path.string()));

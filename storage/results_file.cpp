@@ -1,5 +1,6 @@
 #include "storage/results_file.h"
 
+#include "core/formats.h"
 #include "storage/columns.h"
 
 namespace lockstep::storage {
@@ -236,7 +237,7 @@ template <class List>
 using RowOf = typename std::remove_cvref_t<std::invoke_result_t<List, RunResult&>>::value_type;
 
 void write_tables(const Node& root, const Results& results) {
-  root.set_attribute(".", "format", kResultsFormat);
+  root.set_attribute(".", "format", formats::kResults.version);
   write_columns(root.make_group("runs"), results.runs, kRunSchema);
   write_columns(root.make_group("metric_info"), results.metric_info, kMetricInfoSchema);
 
@@ -289,10 +290,7 @@ Results read_results(const std::filesystem::path& path) {
   try {
     const Hdf5File file = Hdf5File::open(path);
     const Node root = file.root();
-    if (const int64_t format = root.integer_attribute("format"); format > kResultsFormat) {
-      throw Error(fmt::format("{} has format {}, and this version reads up to {}. Use a newer Lockstep.",
-                              path.string(), format, kResultsFormat));
-    }
+    formats::kResults.refuse_newer(root.integer_attribute("format"), path);
     return read_tables(root);
   } catch (const StorageError& error) {
     throw Error(

@@ -7,9 +7,6 @@
 // results.h5, as described in docs/results-format.md.
 namespace lockstep::storage {
 
-// Raise it when a column goes or changes its meaning, and keep reading the older formats.
-constexpr int kResultsFormat = 1;
-
 // Returns once the file is on disk. Both throw Error, naming the file.
 void write_results(const std::filesystem::path& path, const Results& results);
 Results read_results(const std::filesystem::path& path);

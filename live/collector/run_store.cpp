@@ -4,6 +4,7 @@
 
 #include <fstream>
 
+#include "core/formats.h"
 #include "core/text.h"
 #include "live/warn.h"
 #include "stages/parse/call_log.h"
@@ -145,7 +146,7 @@ void RunStore::append_held(Log& log) {
 void RunStore::keep_hang(const std::map<TraceRank, RankRecord>& records) try {
   forget_hang();
   for (const auto& [rank, record] : records) {
-    const nlohmann::json block{{"format", parse::kSharedDumpFormat}, {"record", record}};
+    const nlohmann::json block{{"format", formats::kSharedDump.tag()}, {"record", record}};
     write_bytes(folder_ / fmt::format("{}{}.json", kDumpPrefix, rank.value),
                 nlohmann::json{{"lockstep", block}}.dump(), std::ios::trunc);
   }

@@ -5,6 +5,7 @@
 
 #include "anonymize/sha256.h"
 #include "core/algorithms.h"
+#include "core/formats.h"
 #include "core/text.h"
 #include "core/threads.h"
 #include "pipeline/analyse.h"
@@ -20,7 +21,6 @@ namespace fs = std::filesystem;
 using Json = nlohmann::ordered_json;
 using Digests = std::map<std::string, std::string>;
 
-constexpr std::string_view kFormat = "lockstep-manifest-1";
 constexpr int64_t kMaxManifestBytes = int64_t{256} << 20;
 
 // Of everything below the folder but the manifest, hidden or not. What is no plain file has an empty one.
@@ -97,7 +97,7 @@ std::string write_audit_manifest(const fs::path& folder, std::span<const Claimed
     return entry;
   };
   const std::string text = with_own_digest(
-      {{"format", kFormat},
+      {{"format", formats::kManifest.tag()},
        {"tool", {{"name", "lockstep"}, {"version", tool_version}, {"diagnosis_version", kDiagnosisVersion}}},
        {"policy", describe_policy(redactor)},
        {"runs", project(runs, claimed)},
@@ -112,7 +112,9 @@ Audit audit_shared_runs(const fs::path& folder, int threads) try {
   const std::string text = storage::read_file_if_any(folder / kAuditManifestFile);
   parse::check_nesting(text);
   const Json manifest = Json::parse(text);
-  if (manifest.at("format") != kFormat)
+  const std::string format = manifest.at("format");
+  formats::kManifest.refuse_newer(format, folder / kAuditManifestFile);
+  if (format != formats::kManifest.tag())
     return {{fmt::format("{} is not of a format that this release knows", kAuditManifestFile)}};
 
   const Digests listed = manifest.at("files");

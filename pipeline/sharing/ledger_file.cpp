@@ -4,6 +4,7 @@
 
 #include "core/algorithms.h"
 #include "core/error.h"
+#include "core/formats.h"
 #include "storage/whole_file.h"
 
 namespace lockstep::pipeline {
@@ -18,8 +19,9 @@ std::vector<anonymize::Entry> read_ledger(const fs::path& folder, const anonymiz
         "{} is missing. Give a folder that was written under policy public, with all of its files.",
         file.string()));
   }
-  std::optional<std::vector<anonymize::Entry>> entries =
-      anonymize::unseal_entries(key, storage::read_file_if_any(file));
+  const std::string sealed = storage::read_file_if_any(file);
+  formats::kSealed.refuse_newer(sealed, file);
+  std::optional<std::vector<anonymize::Entry>> entries = anonymize::unseal_entries(key, sealed);
   if (entries) return std::move(*entries);
   throw Error(fmt::format(
       "{} was sealed with another key, or is damaged. Give the --key-file that it was written with.",

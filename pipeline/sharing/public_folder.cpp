@@ -4,6 +4,7 @@
 
 #include <charconv>
 
+#include "core/formats.h"
 #include "core/text.h"
 #include "pipeline/sharing/conceal_plan.h"
 #include "pipeline/sharing/leak_scan.h"
@@ -71,6 +72,7 @@ PublicFolder::PublicFolder(fs::path path, Concealer& concealer, bool only_looks)
 void PublicFolder::refuse_other_policies() const {
   const std::string id = concealer_.id();
   const std::string mark = mark_of(path_);
+  formats::kPublicPolicy.refuse_newer(mark, path_ / kMark);
   if (!mark.empty() && mark != id) {
     throw UsageError(
         fmt::format("{} was written with another key or policy file. Give those, or choose another --out.",

@@ -1,6 +1,7 @@
 #include "pipeline/sharing/shared_plan.h"
 
 #include "core/algorithms.h"
+#include "core/formats.h"
 #include "core/hash.h"
 #include "pipeline/run_files.h"
 #include "stages/parse/byte_source.h"
@@ -40,7 +41,6 @@ using parse::is_amount;
 using parse::is_count_of_ranks;
 using parse::require_shared;
 
-constexpr std::string_view kFormat = "lockstep-plan-1";
 constexpr size_t kMaxPlanBytes = size_t{1} << 30;
 
 bool is_in_plan(const InputRow& input) { return is_one_of(input.source, {"nccl_log", "benchmark"}); }
@@ -182,7 +182,7 @@ class Binder {
 std::string render_shared_plan(const Manifest& manifest) {
   Manifest plan = manifest;
   std::erase_if(plan.run.inputs, std::not_fn(is_in_plan));
-  return nlohmann::json{{"format", kFormat}, {"plan", plan}}.dump(1) + '\n';
+  return nlohmann::json{{"format", formats::kSharedPlan.tag()}, {"plan", plan}}.dump(1) + '\n';
 }
 
 SharedFolders find_shared_folders(std::span<const SourceFile> files) {
@@ -207,7 +207,8 @@ Manifest read_shared_plan(const fs::path& folder, std::span<const SourceFile* co
   Manifest manifest;
   std::string digest;
   try {
-    manifest = parse::decode_shared<Manifest>(parse::read_text(path, kMaxPlanBytes), "/plan", kFormat);
+    manifest =
+        parse::decode_shared<Manifest>(parse::read_text(path, kMaxPlanBytes), "/plan", &formats::kSharedPlan);
     require_sound(manifest);
     digest = digest_file(path);
   } catch (const std::runtime_error& error) {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "core/algorithms.h"
+#include "core/formats.h"
 #include "pipeline/exports/lanes.h"
 #include "pipeline/exports/trace_events.h"
 #include "stages/parse/shared_json.h"
@@ -54,7 +55,7 @@ std::vector<Thread> place_events(TraceEventFile& file, const Trace& trace,
 }  // namespace
 
 void write_shared_trace(const std::filesystem::path& path, const Trace& trace) {
-  TraceEventFile file(path, json{{"format", parse::kSharedTraceFormat}, {"header", trace.header}}.dump());
+  TraceEventFile file(path, json{{"format", formats::kSharedTrace.tag()}, {"header", trace.header}}.dump());
   add_rows(file, "names", trace.names);
   add_rows(file, "tracks", trace.tracks);
   add_rows(file, "groups", trace.groups);
@@ -79,7 +80,7 @@ void write_shared_trace(const std::filesystem::path& path, const Trace& trace) {
 }
 
 void write_shared_dump(const std::filesystem::path& path, const RankRecord& record) {
-  TraceEventFile(path, json{{"format", parse::kSharedDumpFormat}, {"record", record}}.dump()).finish();
+  TraceEventFile(path, json{{"format", formats::kSharedDump.tag()}, {"record", record}}.dump()).finish();
 }
 
 }  // namespace lockstep::pipeline

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "pipeline/outlets/repairs.h"
+#include "pipeline/shard_format.h"
 #include "stages/metrics/registry.h"
 #include "stages/parse/byte_source.h"
 #include "storage/output_folder.h"
@@ -47,6 +48,7 @@ Holdings holdings_in(const fs::path& outputs) {
 }  // namespace
 
 Holdings read_holdings(const fs::path& folder) {
+  refuse_newer_shards(folder);
   Holdings held;
   OutputFolder::read_current(folder, [&](const fs::path& outputs) {
     std::error_code ignored;

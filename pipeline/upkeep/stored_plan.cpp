@@ -1,14 +1,13 @@
 #include "pipeline/upkeep/stored_plan.h"
 
 #include "core/algorithms.h"
+#include "core/formats.h"
 #include "core/messages.h"
 
 namespace lockstep::pipeline {
 namespace {
 
-// Raise it when any type within a Plan changes its `serialize`, and keep reading the older layout.
-constexpr uint8_t kPlanVersion = 1;
-
+// Raise formats::kPlan when any type within it changes its `serialize`.
 struct Plan {
   Manifest manifest;
 
@@ -42,12 +41,12 @@ std::vector<uint8_t> encode_plan(Manifest manifest) {
   for_each_source(manifest, [](ShardSource& source) { source.path.clear(); });
   const std::string bytes = encode(Plan{std::move(manifest)});
   std::vector<uint8_t> plan(bytes.begin(), bytes.end());
-  plan.push_back(kPlanVersion);
+  plan.push_back(formats::kPlan.version);
   return plan;
 }
 
 std::optional<Manifest> decode_plan(std::span<const uint8_t> plan, const RunResult& stored) {
-  if (plan.empty() || plan.back() != kPlanVersion) return std::nullopt;
+  if (plan.empty() || plan.back() != formats::kPlan.version) return std::nullopt;
   Manifest manifest = decode<Plan>({plan.begin(), plan.end() - 1}).manifest;
   copy_planned_fields(stored, manifest.run);
   manifest.run.status = stored.status;

@@ -8,6 +8,7 @@
 #include <mutex>
 
 #include "core/algorithms.h"
+#include "core/formats.h"
 #include "stages/diagnose/xgboost_library.h"
 
 namespace lockstep::diagnose {
@@ -20,9 +21,10 @@ constexpr int kRounds = 60;
 
 constexpr std::string_view kRemedy = "Make one with `lockstep train`.";
 
-// Raise the number when a feature changes its meaning.
+// Raise formats::kCauseModel when a feature or a class is added, or changes its meaning.
 std::string schema() {
-  return fmt::format("1; {}; {}", fmt::join(project(kFeatures, &Feature::name), " "),
+  return fmt::format("{}; {}; {}", formats::kCauseModel.version,
+                     fmt::join(project(kFeatures, &Feature::name), " "),
                      fmt::join(spellings(Ailment{}), " "));
 }
 
@@ -71,11 +73,11 @@ bool is_sound(const nlohmann::json& tree) {
 }
 
 void validate(const std::string& json) {
-  bool is_ours = false;
+  std::string stated;
   bool sound = false;
   try {
     const nlohmann::json learner = nlohmann::json::parse(json).at("learner");
-    is_ours = learner.at("attributes").at(CauseModel::kMark) == schema();
+    stated = learner.at("attributes").at(CauseModel::kMark);
     const nlohmann::json& model = learner.at("gradient_booster").at("model");
     const nlohmann::json& trees = model.at("trees");
     sound = std::ranges::all_of(trees, is_sound) && model.at("tree_info").size() == trees.size() &&
@@ -84,9 +86,11 @@ void validate(const std::string& json) {
                                 [](const nlohmann::json& group) { return group.get<size_t>() < kClasses; });
     for (size_t i = 0; sound && i < trees.size(); ++i) sound = trees[i].at("id") == i;
   } catch (const std::exception&) {
+    formats::kCauseModel.refuse_newer(stated);
     throw Error(fmt::format("not a cause model, or cut short. {}", kRemedy));
   }
-  if (!is_ours)
+  formats::kCauseModel.refuse_newer(stated);
+  if (stated != schema())
     throw Error(fmt::format("a cause model of another version, whose features differ. {}", kRemedy));
   if (!sound) throw Error(fmt::format("a cause model whose trees are damaged. {}", kRemedy));
 }

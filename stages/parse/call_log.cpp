@@ -6,6 +6,7 @@
 #include <cstring>
 #include <fstream>
 
+#include "core/formats.h"
 #include "core/text.h"
 #include "stages/parse/probed_trace.h"
 #include "stages/parse/shared_json.h"
@@ -21,7 +22,8 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little);
 
-constexpr std::string_view kOpening = "LOCKSTEP CALLS1\n";
+static_assert(formats::kCallLog.prefix == kCallLogMagic);
+
 constexpr size_t kCallsInAFrame = 4096;
 constexpr size_t kMostPayloadBytes = kCallsInAFrame * sizeof(ProbedCall);
 
@@ -46,6 +48,8 @@ constexpr size_t kMostFrameBytes = kMostPayloadBytes + (2 * sizeof(Edge));
 struct Frame : Edge {
   std::string_view payload;
 };
+
+std::string first_line() { return formats::kCallLog.tag() + '\n'; }
 
 std::string frame(Edge::Kind kind, std::string_view payload, uint64_t rows) {
   const Edge edge{kind, static_cast<uint32_t>(payload.size()), rows};
@@ -117,7 +121,7 @@ struct Content {
 }  // namespace
 
 std::string open_call_log(const ProbedRank& rank, uint64_t rows) {
-  return std::string(kOpening) + frame(Edge::kRank, as_json(rank), rows);
+  return first_line() + frame(Edge::kRank, as_json(rank), rows);
 }
 
 std::string log_group(const ProbedGroup& group, uint64_t rows) {
@@ -138,8 +142,12 @@ std::string log_calls(std::span<const ProbedCall> calls, uint64_t rows) {
 std::optional<CallLogEnd> find_call_log_end(const std::filesystem::path& path) {
   std::ifstream file(path, std::ios::binary | std::ios::ate);
   const auto size = static_cast<uint64_t>(file.tellg());
-  if (read_at(file, 0, kOpening.size()) != kOpening) return std::nullopt;
-  const std::string opening = read_frame_at(file, kOpening.size());
+  const std::string line = first_line();
+  const std::string head = read_at(file, 0, line.size());
+  // A newer release's log counts as that of another ring, and is therefore not written over.
+  if (formats::kCallLog.version_in(head) > formats::kCallLog.version) return CallLogEnd{.bytes = size};
+  if (head != line) return std::nullopt;
+  const std::string opening = read_frame_at(file, line.size());
   const std::optional<Frame> first = frame_at_start_of(opening);
   const std::optional<ProbedRank> rank = first ? decode<ProbedRank>(*first) : std::nullopt;
   if (!rank) return std::nullopt;
@@ -148,7 +156,7 @@ std::optional<CallLogEnd> find_call_log_end(const std::filesystem::path& path) {
   if (last.frame_bytes() < size && frame_at_start_of(read_frame_at(file, size - last.frame_bytes())))
     return CallLogEnd{rank->ring, last.rows, size};
 
-  CallLogEnd end{.ring = rank->ring, .bytes = kOpening.size()};
+  CallLogEnd end{.ring = rank->ring, .bytes = line.size()};
   while (const std::optional<Edge> whole = frame_at_start_of(read_frame_at(file, end.bytes))) {
     end.rows = whole->rows;
     end.bytes += whole->frame_bytes();
@@ -158,12 +166,13 @@ std::optional<CallLogEnd> find_call_log_end(const std::filesystem::path& path) {
 
 Reading read_call_log(const std::filesystem::path& path, EventSink& sink) try {
   Window window(open_text(path), 2 * kMostFrameBytes);
-  if (!window.peek(kOpening.size()).starts_with(kOpening)) {
+  const std::string line = first_line();
+  const std::string_view head = window.peek(line.size());
+  formats::kCallLog.refuse_newer(head);
+  if (!head.starts_with(line))
     return Rejection{Rejection::kBrokenTrace,
-                     "a log of calls that is damaged, or that a later release wrote. Copy it again in binary "
-                     "mode, or update Lockstep."};
-  }
-  window.consume(kOpening.size());
+                     "a log of calls that is damaged. Copy it again in binary mode."};
+  window.consume(line.size());
   Content content;
   while (const std::optional<Frame> next = frame_at_start_of(window.peek(kMostFrameBytes))) {
     if (!content.add(*next)) break;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/formats.h"
 #include "core/text.h"
 #include "stages/parse/call_log.h"
 #include "stages/parse/database.h"
@@ -298,6 +299,8 @@ Reading read_trace(const std::filesystem::path& path, PartSinks& sinks, const Cl
     }
   } catch (const OverLimit& limit) {
     return over_limit(limit);
+  } catch (const NewerFormat& newer) {
+    return Rejection{Rejection::kBrokenTrace, newer.what()};
   }
   if (auto* traces = std::get_if<std::vector<TraceInfo>>(&reading)) {
     int32_t part = 0;

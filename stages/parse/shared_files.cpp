@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "core/formats.h"
 #include "core/text.h"
 #include "stages/parse/json_text.h"
 #include "stages/parse/shared_json.h"
@@ -13,9 +14,7 @@ constexpr size_t kFormatReach = 256;
 constexpr std::string_view kRowOpening = "lockstep_";
 
 // With its quote, and without its number.
-std::string any_release_of(std::string_view format) {
-  return '"' + std::string(format.substr(0, format.rfind('-') + 1));
-}
+std::string any_release_of(const StoredFormat& format) { return '"' + std::string(format.prefix); }
 
 bool are_amounts(std::span<const int64_t> amounts) {
   return std::ranges::all_of(amounts, [](int64_t amount) { return is_amount(amount); });
@@ -69,16 +68,16 @@ void require_sound(const RankRecord& record) {
 }
 
 bool is_shared_trace_block(std::string_view key, std::string_view json) {
-  return key == "lockstep" && contains(json, any_release_of(kSharedTraceFormat));
+  return key == "lockstep" && contains(json, any_release_of(formats::kSharedTrace));
 }
 
 bool opens_like_shared_dump(std::string_view head) {
   head = head.substr(0, kFormatReach);
-  return trim(head).starts_with('{') && contains(head, any_release_of(kSharedDumpFormat));
+  return trim(head).starts_with('{') && contains(head, any_release_of(formats::kSharedDump));
 }
 
 std::variant<RankRecord, Rejection> parse_shared_dump(std::string_view text) try {
-  auto record = decode_shared<RankRecord>(text, "/lockstep/record", kSharedDumpFormat);
+  auto record = decode_shared<RankRecord>(text, "/lockstep/record", &formats::kSharedDump);
   require_sound(record);
   return record;
 } catch (const Error& error) {
@@ -87,7 +86,7 @@ std::variant<RankRecord, Rejection> parse_shared_dump(std::string_view text) try
 
 void SharedTraceHandler::on_member(std::string_view key, std::string_view json) {
   if (key != "lockstep") return;
-  stated_ = decode_shared<TraceHeader>(json, "/header", kSharedTraceFormat);
+  stated_ = decode_shared<TraceHeader>(json, "/header", &formats::kSharedTrace);
   require_shared(is_rank_or_none(stated_.rank) && is_count_of_ranks(stated_.world_size) &&
                      is_rank_or_none(TraceRank(stated_.device_index.value)) &&
                      is_shared_time(stated_.time_base / 2) && is_shared_time(stated_.span.begin) &&

@@ -13,9 +13,6 @@
 // stages index with their numbers, so each number is checked here.
 namespace lockstep::parse {
 
-constexpr std::string_view kSharedTraceFormat = "lockstep-trace-1";
-constexpr std::string_view kSharedDumpFormat = "lockstep-dump-1";
-
 // So that times and their shifts can be added and subtracted.
 constexpr Nanos kFurthestSharedTime{2'000'000'000'000'000'000};
 constexpr bool is_shared_time(Nanos time) {
@@ -48,7 +45,7 @@ bool opens_like_shared_dump(std::string_view head);
 
 std::variant<RankRecord, Rejection> parse_shared_dump(std::string_view text);
 
-// Throws SharedFileError.
+// Throws SharedFileError or NewerFormat.
 class SharedTraceHandler final : public ChromeTraceHandler {
  public:
   SharedTraceHandler(EventSink& sink, const Classifier& classifier) : builder_(sink, classifier) {}

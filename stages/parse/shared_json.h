@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "core/formats.h"
 #include "core/records.h"
 #include "core/trace.h"
 #include "stages/parse/shared_files.h"
@@ -77,15 +78,19 @@ LOCKSTEP_JSON(RankRecord, header, groups, calls, from_log)
 namespace parse {
 
 // Reads the value at a JSON `pointer`. If a `format` is given, the value's sibling of that name must state
-// it. Throws SharedFileError or OverLimit.
+// it. Throws SharedFileError, NewerFormat or OverLimit.
 template <class T>
-T decode_shared(std::string_view text, const std::string& pointer = "", std::string_view format = {}) try {
+T decode_shared(std::string_view text, const std::string& pointer = "",
+                const StoredFormat* format = nullptr) try {
   check_nesting(text);
   require_shared(text.find("\\u0000") == std::string_view::npos, "its text has a NUL");
   const auto json = nlohmann::json::parse(text);
   const nlohmann::json::json_pointer place(pointer);
-  require_shared(format.empty() || json.at(place.parent_pointer() / "format") == format,
-                 "a later release of Lockstep wrote it");
+  if (format != nullptr) {
+    const std::string stated = json.at(place.parent_pointer() / "format");
+    format->refuse_newer(stated);
+    require_shared(stated == format->tag(), "its format is unknown");
+  }
   return json.at(place).get<T>();
 } catch (const nlohmann::json::exception&) {
   throw SharedFileError("its JSON is malformed, or a value is of the wrong type");

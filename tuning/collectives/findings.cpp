@@ -7,6 +7,7 @@
 
 #include "core/error.h"
 #include "core/file.h"
+#include "core/formats.h"
 #include "live/warn.h"
 #include "probes/mpi_tuner/algorithms.h"
 
@@ -159,7 +160,7 @@ std::vector<Finding> read_findings(const std::filesystem::path& folder) {
 std::string to_json(const std::vector<Finding>& findings, int status) {
   Json classes = Json::array();
   for (const Finding& finding : findings) classes.push_back(json_of(finding));
-  return Json{{"format", 1}, {"status", status}, {"classes", classes}}.dump(2) + '\n';
+  return Json{{"format", formats::kTuning.version}, {"status", status}, {"classes", classes}}.dump(2) + '\n';
 }
 
 std::vector<std::string> to_table(std::vector<Finding> findings) {

@@ -1,8 +1,10 @@
 #include "tuning/collectives/tune.h"
 
 #include <fmt/format.h>
+#include <nlohmann/json.hpp>
 
 #include "core/file.h"
+#include "core/formats.h"
 #include "live/libraries.h"
 #include "live/warn.h"
 #include "live/watch/environment.h"
@@ -130,6 +132,14 @@ void conclude(const fs::path& folder, int status) try {
   live::warn(error.what());
 }
 
+void refuse_newer_findings(const fs::path& file) {
+  std::error_code ignored;
+  if (!fs::is_regular_file(file, ignored)) return;
+  const auto findings =
+      nlohmann::json::parse(storage::read_file_if_any(file), nullptr, /*allow_exceptions=*/false);
+  if (findings.contains("format")) formats::kTuning.refuse_newer(findings.at("format").dump(), file);
+}
+
 // What an earlier run has left there is not this one's.
 void clear_reports(const fs::path& reports) {
   fs::create_directories(reports);
@@ -142,6 +152,8 @@ void clear_reports(const fs::path& reports) {
 
 int tune(const TuneSettings& settings) {
   check_command(settings.command);
+  refuse_newer_findings(settings.table);
+  refuse_newer_findings(settings.folder / kFindingsFile);
   live::Supervisor supervisor;
   const fs::path folder = absolute(settings.folder);
   clear_reports(folder / kReportsFolder);

@@ -5,11 +5,13 @@
 #include "anonymize/sha256.h"
 #include "core/algorithms.h"
 #include "core/dates.h"
+#include "core/formats.h"
 #include "core/hash.h"
 #include "core/threads.h"
 #include "dashboards/search_page.h"
 #include "pipeline/discover.h"
 #include "pipeline/process.h"
+#include "pipeline/upkeep/holdings.h"
 #include "storage/output_folder.h"
 
 namespace lockstep::search {
@@ -17,9 +19,25 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int kFormat = 1;
+// Before any trial is spent. Damage is left to whoever reads the file.
+void refuse_newer_files(const fs::path& out) {
+  const auto attempt = [](const auto& read) {
+    try {
+      read();
+    } catch (const NewerFormat&) {
+      throw;
+    } catch (const Error&) {
+      return;
+    }
+  };
+  attempt([&] {
+    formats::kSearch.refuse_newer(line_of(read_record(out / kStateFile)["format"]), out / kStateFile);
+  });
+  attempt([&] { pipeline::read_holdings(out); });
+}
 
 File lock(const fs::path& out) {
+  refuse_newer_files(out);
   for (const std::string_view name : {kHistoryFile, kBestFile, kPageFile, kTrialsFolder}) {
     if (std::error_code ignored; !fs::exists(out / name, ignored) || fs::exists(out / kStateFile)) continue;
     throw UsageError(
@@ -67,7 +85,8 @@ Json choices_of(const Space& space) {
 
 void require_same_search(const fs::path& out, const Json& state, const Json& terms, const Json& choices) {
   if (!is_sealed(state)) refuse_edit(out, fmt::format("{} has been changed", kStateFile));
-  if (state.at("format") != kFormat) refuse_edit(out, "another release of Lockstep wrote it");
+  if (state.at("format") != formats::kSearch.version)
+    refuse_edit(out, "another release of Lockstep wrote it");
   for (const auto& [key, what] :
        {std::pair("objective", "the objective"), std::pair("keys", "the set of keys"),
         std::pair("script", "the run script"), std::pair("card", "the card")}) {
@@ -91,7 +110,11 @@ Json open_state(const fs::path& out, const Tuning& tuning, const Recipe& recipe)
   // A search that has not begun a trial binds nobody.
   if (state.is_null() || (is_sealed(state) && state.at("trials") == 0 && Trial::numbers_in(out).empty())) {
     terms["id"] = fmt::format("s{:016x}", hash_combine(hash_text(out.string()), current_time().count()));
-    state = {{"format", kFormat}, {"name", recipe.name}, {"terms", terms}, {"trials", 0}, {"seconds", 0}};
+    state = {{"format", formats::kSearch.version},
+             {"name", recipe.name},
+             {"terms", terms},
+             {"trials", 0},
+             {"seconds", 0}};
   } else {
     require_same_search(out, state, terms, choices);
   }

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "core/algorithms.h"
+#include "core/formats.h"
 #include "core/text.h"
 #include "core/threads.h"
 #include "dashboards/site.h"
@@ -54,6 +55,8 @@ class Auditor {
   void attempt(std::string_view what, const std::function<void()>& check) {
     try {
       check();
+    } catch (const NewerFormat&) {
+      throw;
     } catch (const std::exception& error) {
       fault("{} cannot be checked: {}", what, error.what());
     }
@@ -210,7 +213,10 @@ bool is_search_folder(const fs::path& folder) {
 pipeline::Audit verify(const fs::path& folder, const std::string& head) {
   pipeline::Audit audit;
   try {
+    formats::kSearch.refuse_newer(line_of(read_record(folder / kStateFile)["format"]), folder / kStateFile);
     audit.checked = Auditor(folder, audit.faults).run(head);
+  } catch (const NewerFormat&) {
+    throw;
   } catch (const std::exception& error) {
     audit.faults.push_back(fmt::format("{} cannot be read: {}", kStateFile, error.what()));
   }
