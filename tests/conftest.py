@@ -2,7 +2,10 @@ import os
 
 import pytest
 
-from support.program import DATA
+# So that a helper's assertion shows its values too. It has to come before they are imported.
+pytest.register_assert_rewrite("support")
+
+from support.program import DATA  # noqa: E402
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,5 @@
 """The benchmark draws the jobs that it promises, and scores strictly."""
 
-import json
 import sys
 from collections import Counter
 
@@ -10,6 +9,7 @@ from diagnosis_report import misses, totals
 from diagnosis_scenarios import FAULT_KINDS, HEALTHY, draw_scenarios
 from diagnosis_scoring import Score, ranks_in, score
 from diagnosis_trials import Runner
+from support.files import json_lines
 from support.program import PROGRAM, PROJECT, lockstep, run
 
 COMPUTE = {"culprits": [5], "faults": [{"kind": "slow_rank", "cause": "compute"}]}
@@ -75,10 +75,9 @@ def test_the_simulator_accepts_every_drawn_job():
 
 def test_kept_jobs_have_the_culprits_that_were_drawn(tmp_path):
     options = ["--jobs", 12, "--max-ranks", 8, "--no-sweep", "--keep", tmp_path / "kept", "--program", PROGRAM]
-    result = run(sys.executable, PROJECT / "bench/diagnosis.py", *options, "--", "--threads", 1)
-    assert result.returncode == 0, result.stderr
+    result = run(sys.executable, PROJECT / "bench/diagnosis.py", *options, "--", "--threads", 1, status=0)
     assert result.stdout.startswith("# 12 simulated jobs of 4 to 8 ranks")
-    truths = map(json.loads, (tmp_path / "kept/truth.jsonl").read_text().splitlines())
+    truths = json_lines(tmp_path / "kept/truth.jsonl")
     for scenario, truth in zip(draw_scenarios(12, seed=1, max_ranks=8), truths, strict=True):
         assert list((tmp_path / "kept" / truth["run"]).rglob("*.json.gz"))
         for drawn, injected in zip(scenario.faults, truth["faults"], strict=True):

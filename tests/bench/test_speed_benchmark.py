@@ -24,8 +24,7 @@ def test_each_lap_of_a_long_trace_follows_the_one_before(tmp_path):
 
 def test_the_quick_mode_prints_the_whole_table():
     need_tool("igzip")
-    result = run(sys.executable, PROJECT / "bench/speed.py", "--quick", "--program", PROGRAM)
-    assert result.returncode == 0, result.stderr
+    result = run(sys.executable, PROJECT / "bench/speed.py", "--quick", "--program", PROGRAM, status=0)
     rows = [line for line in result.stdout.splitlines() if line.startswith("| ")]
     assert len(rows) == 1 + 11
     assert "**Found**" in result.stdout

@@ -2,29 +2,26 @@
 
 import gzip
 import json
-import os
 import re
 import zlib
 
 import pytest
 
 from support.program import (
+    AS_ORDINARY_USER,
     EXAMPLES,
     copy_example,
     culprits,
     load_trace,
     lockstep,
-    need_tool,
     process,
-    run,
     save_trace,
     trace_path,
     unshare,
+    zstd,
 )
 
 SLOW_RANK = [("slow_rank", "compute", [3])]
-# Root can read anything unless it gives that up.
-AS_ORDINARY_USER = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.geteuid() == 0 else []
 
 
 @pytest.fixture
@@ -53,6 +50,7 @@ def only_problem(job, **options):
         (b'{"loss": 0.1}', "JSON without trace events"),
         (b'{"traceEvents": []}', "holds no events"),
     ],
+    ids=["empty", "empty gzip", "gzip header", "zeros", "HTML", "other JSON", "no events"],
 )
 def test_a_useless_file_costs_only_its_rank(job, content, message):
     trace_path(job, 0).write_bytes(content)
@@ -96,7 +94,7 @@ def test_a_truncated_gzip_keeps_every_whole_event(job):
 
 def test_a_truncated_zstd(job):
     text = gzip.decompress(trace_path(job, 0).read_bytes())
-    packed = run(need_tool("zstd"), input=text, stdin=None, text=False).stdout
+    packed = zstd(text)
     trace_path(job, 0).write_bytes(packed[: len(packed) * 3 // 4])
     assert "zstd stream is cut off" in only_problem(job)[1]["message"]
 

@@ -36,14 +36,14 @@ def test_paths_are_absolute_or_start_at_or_above_the_file(collection, tmp_path):
 
 def test_two_traces_that_would_be_one_folder_are_reported(collection, tmp_path):
     config = write_config(tmp_path / "config.json", ["/llama/unlisted", "/qwen/unlisted"])
-    result = lockstep("process", "--config", config, "--trace-root", collection, "--out", tmp_path / "out")
-    assert (result.returncode, "lists /qwen/unlisted, one of 2" in result.stderr) == (3, True)
+    result = lockstep("process", "--config", config, "--trace-root", collection, "--out", tmp_path / "out", status=3)
+    assert "lists /qwen/unlisted, one of 2" in result.stderr
 
 
 def test_a_missing_trace_is_reported_and_none_at_all_changes_nothing(collection, tmp_path):
     config = write_config(tmp_path / "config.json", ["/data/a[nccl]", "/data/gone"])
-    result = lockstep("process", "--config", config, "--trace-root", collection, "--out", tmp_path / "out")
-    assert (result.returncode, "lists /data/gone, which is not under" in result.stderr) == (3, True)
+    result = lockstep("process", "--config", config, "--trace-root", collection, "--out", tmp_path / "out", status=3)
+    assert "lists /data/gone, which is not under" in result.stderr
     result = lockstep("process", "--config", config, "--out", tmp_path / "other")
     assert (result.returncode, "give --trace-root" in result.stderr, (tmp_path / "other").exists()) == (1, True, False)
 

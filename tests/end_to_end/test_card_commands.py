@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 from support.cards import CARD, draft, edited, remarks
+from support.files import write
 from support.program import PROJECT, lockstep
 
 SCHEMA = PROJECT / "cards/card.schema.json"
@@ -96,8 +97,7 @@ def test_a_collection_stands_for_its_cards(tmp_path):
         "b/c/c.yml": edited("seq_len", "seq_lne"),
         "b/config.yaml": "lr: 1",
     }.items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(text)
+        write(tmp_path / name, text)
     result = lockstep("card", "check", tmp_path)
     assert (result.returncode, result.stderr) == (0, "2 cards: ok, with 2 warnings\n")
     assert "b/c/c.yml:17:5: warning: " in result.stdout

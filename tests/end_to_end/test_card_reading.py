@@ -1,10 +1,9 @@
 """Cards as people save them, and what a run records of its card and launch scripts."""
 
-import json
-
 import pytest
 
 from support.cards import CARD, edited, remarks
+from support.files import write
 from support.program import EXAMPLES, copy_example, process
 
 
@@ -12,8 +11,7 @@ def make_run(folder, files):
     folder.mkdir(parents=True)
     (folder / "rank0.json.gz").symlink_to(EXAMPLES / "healthy/rank0.pt.trace.json.gz")
     for name, content in files.items():
-        (folder / name).parent.mkdir(exist_ok=True)
-        (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        write(folder / name, content)
     return folder
 
 
@@ -22,7 +20,7 @@ def read(tmp_path, files, status=0):
 
 
 def metadata(output):
-    return json.loads((output.folder / "site/benchmark_data.json").read_text())["rows"][0]["metadata"]
+    return output.benchmark_data["rows"][0]["metadata"]
 
 
 def fields(output):

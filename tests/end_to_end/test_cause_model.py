@@ -6,6 +6,7 @@ import re
 
 import pytest
 
+from support.files import json_lines
 from support.program import culprits, lockstep, process
 from support.simulated import simulate
 
@@ -19,7 +20,8 @@ def site(tmp_path_factory):
     for seed in range(25):
         cause = [*CAUSES, None][seed % 5]
         fault = f"--fault {cause}:{seed % 8}:{15 + seed}%" if cause else ""
-        simulate(root / f"job-{seed}", f"--tp 2 --dp 4 --layers 1 --microbatches 2 --seed {seed} {fault}")
+        options = f"--tp 2 --dp 4 --layers 1 --microbatches 2 --seed {seed} {fault}"
+        simulate(root / f"job-{seed}", options, "--truth", root / "truth.jsonl")
     return root
 
 
@@ -46,7 +48,7 @@ def test_the_model_judges_a_layout_that_it_has_not_seen(model, tmp_path, cause):
 
 def test_the_labels_decide_and_not_the_rules(site, tmp_path):
     """To this site, a late loader is normal."""
-    truths = [json.loads(line) for line in (site / "truth.jsonl").read_text().splitlines()]
+    truths = json_lines(site / "truth.jsonl")
     labels = [
         {"run": one["run"], "fault": one["fault"].replace("slow_data", "none"), "culprits": one["culprits"]}
         for one in truths

@@ -46,9 +46,7 @@ def nodes_in(path):
 
 
 def export(run, out):
-    result = lockstep("export", "chakra", run, "--out", out)
-    assert result.returncode == 0, result.stderr
-    return result.stderr
+    return lockstep("export", "chakra", run, "--out", out, status=0).stderr
 
 
 def test_the_ranks_of_an_export_fit_one_another_and_the_settings(tmp_path):
@@ -95,8 +93,7 @@ def test_missing_ranks_and_a_folder_in_use_are_reported(tmp_path):
 
     path = tmp_path / "out/chakra.0.et"
     path.write_bytes(path.read_bytes()[:-3])
-    result = lockstep("chakra", path)
-    assert (result.returncode, "chakra.0.et: cut off" in result.stderr) == (1, True)
+    assert "chakra.0.et: cut off" in lockstep("chakra", path, status=1).stderr
 
 
 def test_the_real_sample_is_decoded(data):

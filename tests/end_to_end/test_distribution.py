@@ -7,7 +7,7 @@ from support.synthetic import write_job
 
 
 def answer(output):
-    return output.report["runs"], (output.folder / "results.h5").read_bytes()
+    return output.report["runs"], output.results_bytes
 
 
 @pytest.fixture(scope="module")

@@ -1,8 +1,10 @@
+"""The example job: its recordings, and fresh ones with real faults."""
+
 import json
 
 import pytest
 
-from support.program import EXAMPLES, PROJECT, TOOLS, culprits, process, run
+from support.program import EXAMPLES, PROJECT, culprits, need_pytorch, process, run
 
 # Long sleeps, so that a fault stands out from the noise of a loaded machine.
 PIPELINE = ["--pp", 2, "--microbatches", 2, "--steps", 6, "--forward-ms", 10, "--backward-ms", 10]
@@ -11,15 +13,12 @@ PIPELINE = ["--pp", 2, "--microbatches", 2, "--steps", 6, "--forward-ms", 10, "-
 @pytest.fixture
 def record(tmp_path):
     """Runs the example job, and returns what Lockstep reports and what the job says it did."""
-    python = TOOLS / "pytorch/bin/python"
-    if not python.exists():
-        pytest.skip("PyTorch is not installed; scripts/test installs it where there is micromamba")
+    python = need_pytorch()
 
     def record(ranks, *options):
         launch = [python, "-m", "torch.distributed.run", "--nproc-per-node", ranks, "--master-addr", "127.0.0.1"]
         job, truth = tmp_path / "job", tmp_path / "truth.jsonl"
-        result = run(*launch, PROJECT / "examples/train.py", "--out", job, "--truth", truth, *options)
-        assert result.returncode == 0, result.stderr
+        run(*launch, PROJECT / "examples/train.py", "--out", job, "--truth", truth, *options, status=0)
         return process(job, out=tmp_path / "out").only_run, json.loads(truth.read_text())
 
     return record

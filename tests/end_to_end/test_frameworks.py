@@ -8,6 +8,7 @@ import shutil
 
 import pytest
 
+from support.files import write
 from support.program import EXAMPLES, copy_example, culprits, load_trace, process, save_trace, trace_path
 from support.synthetic import START_US, write_job
 
@@ -21,7 +22,7 @@ FRAMEWORKS = {
     "Megatron-LM": (
         "torch_profile/rank-{rank}.json.gz",
         {
-            "chakra/rank-{rank}.json.gz": EXECUTION_TRACE,
+            "chakra/rank-{rank}.json.gz": gzip.compress(EXECUTION_TRACE.encode()),
             "tensorboard/events.out.tfevents.1750000000.gpu-1.77.0": PROTOBUF,
             "checkpoints/latest_checkpointed_iteration.txt": "20",
         },
@@ -83,12 +84,6 @@ FRAMEWORKS = {
         {"._wörker {rank} (final).json": PROTOBUF, "Thumbs.db": PROTOBUF, "empty": "", "notes.json": "[1, 2]"},
     ),
 }
-
-
-def write(path, content):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    content = content.encode() if isinstance(content, str) else content
-    path.write_bytes(gzip.compress(content) if path.suffix == ".gz" else content)
 
 
 def example_trace(rank):

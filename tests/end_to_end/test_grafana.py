@@ -10,10 +10,11 @@ from datetime import datetime
 import pytest
 import yaml
 
+from support.files import write_script
 from support.hung_job import hung_job
 from support.nights import card, write_hung_log, write_night
-from support.program import PROGRAM, PROJECT, need_tool, process, run
-from support.servers import eventually, free_port, get, running
+from support.program import PROGRAM, PROJECT, eventually, need_tool, process, run
+from support.servers import free_port, get, running
 
 GRAFANA = PROJECT / "dashboards/grafana"
 DASHBOARDS = {path.stem: json.loads(path.read_text()) for path in (GRAFANA / "dashboards").glob("*.json")}
@@ -72,10 +73,7 @@ def monitor(tmp_path_factory):
     write_night(root / "in/stall", 0, spike=(4, 1, 90_000), steps=8)
     write_hung_log(root / "in/hang")
     output = process(root / "in", out=root / "out")
-    (root / "grafana").write_text(
-        f"#!/bin/sh\nenv > {root}/env.part && mv {root}/env.part {root}/env\nexec sleep 600\n"
-    )
-    (root / "grafana").chmod(0o755)
+    write_script(root / "grafana", f"env > {root}/env.part && mv {root}/env.part {root}/env\nexec sleep 600")
     ports = {"SITE_PORT": str(free_port()), "PROMETHEUS_PORT": str(free_port())}
     live = f"127.0.0.1:{free_port()}"
     settings = ports | {"LIVE_METRICS": live, "LOCKSTEP": str(PROGRAM), "PATH": f"{root}:{os.environ['PATH']}"}

@@ -8,14 +8,9 @@ import pickle
 import h5py
 import pytest
 
-from support.dumps import (
-    Call,
-    Job,
-    start_line,
-    timeout_lines,
-    write_dumps,
-)
-from support.hangs import as_gloo, hung_log, stopped_job, write
+from support.dumps import Call, Job, start_line, timeout_lines, write_dumps
+from support.files import write
+from support.hangs import as_gloo, hung_log, stopped_job
 from support.program import copy_example, culprits, lockstep, need_tool, process, run
 
 

@@ -1,20 +1,12 @@
 """Who is named, and why, from dumps and logs."""
 
 import gzip
-import json
 
 import pytest
 
-from support.dumps import (
-    Call,
-    Job,
-    as_unfinished_batches,
-    library_line,
-    start_line,
-    timeout_lines,
-    told_line,
-)
-from support.hangs import as_gloo, hung_log, stopped_job, write
+from support.dumps import Call, Job, as_unfinished_batches, library_line, start_line, timeout_lines, told_line
+from support.files import json_lines, write
+from support.hangs import as_gloo, hung_log, stopped_job
 from support.program import culprits, process
 
 WATCHDOG_LOGS = "nccl-logs/alcf-watchdog-timeout"
@@ -22,7 +14,7 @@ WATCHDOG_LOGS = "nccl-logs/alcf-watchdog-timeout"
 
 def test_the_recorded_hangs_give_exactly_their_culprits(data, tmp_path):
     causes = {"not_entered": "not_entered", "mismatch": "mismatch", "crash": "silent"}
-    truths = map(json.loads, (data / "fault-lab/truth.jsonl").read_text().splitlines())
+    truths = json_lines(data / "fault-lab/truth.jsonl")
     hangs = [truth for truth in truths if truth["fault"] in causes]
     assert len(hangs) == len(causes)
     runs = process(*(data / "fault-lab" / truth["run"] for truth in hangs), out=tmp_path).runs

@@ -1,6 +1,5 @@
 """SIGKILL at seeded points. scripts/soak runs many more of them."""
 
-import json
 import os
 import random
 import shutil
@@ -10,11 +9,12 @@ from pathlib import Path
 
 import pytest
 
+from support.files import json_lines
 from support.meddler import meddled
-from support.program import PROJECT, Output, copy_example, lockstep, process, run
+from support.program import EXAMPLE_METRICS, Output, copy_example, lockstep, process, run
+from support.simulated import simulate
 
 POINTS = int(os.environ.get("LOCKSTEP_KILL_POINTS", "8"))
-METRICS = ["--metrics-dir", PROJECT / "examples/metrics"]
 
 
 @dataclass
@@ -29,7 +29,7 @@ class Scene:
         if from_earlier:
             shutil.copytree(self.earlier.folder, out, symlinks=True)
         launcher = ["mpirun", "-n", processes] if processes > 1 else []
-        return run(*launcher, *meddled(**meddling), "process", self.traces, *METRICS, "--prune", "--out", out)
+        return run(*launcher, *meddled(**meddling), "process", self.traces, *EXAMPLE_METRICS, "--prune", "--out", out)
 
 
 @pytest.fixture(scope="module")
@@ -37,33 +37,29 @@ def scene(tmp_path_factory):
     root = tmp_path_factory.mktemp("kills")
     traces = root / "traces"
     for name, seed in [("gone", 1), ("changed", 2)]:
-        lockstep("simulate", "--dp", 4, "--seed", seed, "--out", traces / name)
+        simulate(traces / name, f"--dp 4 --seed {seed}")
     copy_example(traces / "kept", "healthy")
     earlier = process(traces, out=root / "earlier")
 
     for name in ["gone", "changed"]:
         shutil.rmtree(traces / name)
-    lockstep("simulate", "--dp", 4, "--seed", 3, "--fault", "compute:1:30%", "--out", traces / "changed")
+    simulate(traces / "changed", "--dp 4 --seed 3 --fault compute:1:30%")
     copy_example(traces / "new")
     shutil.copytree(earlier.folder, root / "later", symlinks=True)
-    return Scene(
-        traces, earlier, process(traces, *METRICS, out=root / "first"), process(traces, *METRICS, out=root / "later")
-    )
+    first, later = (process(traces, *EXAMPLE_METRICS, out=root / name) for name in ["first", "later"])
+    return Scene(traces, earlier, first, later)
 
 
 def published(output):
     """Every output, without what tells one job from another."""
-    folder = output.folder
-    changes = [json.loads(line) | {"time": None} for line in (folder / "changes.jsonl").read_text().splitlines()]
-    series = [line for line in (folder / "metrics.prom").read_text().splitlines() if 'run="' in line]
-    rows = json.loads((folder / "site/benchmark_data.json").read_text())["rows"]
-    return (folder / "results.h5").read_bytes(), output.report | {"work": None}, series, rows, changes
+    changes = [change | {"time": None} for change in json_lines(output.folder / "changes.jsonl")]
+    series = [line for line in output.prometheus_text.splitlines() if 'run="' in line]
+    return output.results_bytes, output.report | {"work": None}, series, output.benchmark_data["rows"], changes
 
 
 def count_events(folder):
-    result = lockstep("query", folder, "SELECT (SELECT count(*) FROM events), (SELECT count(*) FROM collectives)")
-    assert result.returncode == 0, result.stderr
-    return result.stdout
+    sql = "SELECT (SELECT count(*) FROM events), (SELECT count(*) FROM collectives)"
+    return lockstep("query", folder, sql, status=0).stdout
 
 
 def shards(folder):
@@ -95,7 +91,7 @@ def test_a_killed_job_loses_nothing(scene, tmp_path, seed):
         assert not any((out / name).exists() for name in ["results.h5", "report.json", "metrics.prom", "site"])
 
     missing = shards(scene.first.folder) - shards(out)
-    resumed = process(scene.traces, *METRICS, out=out)
+    resumed = process(scene.traces, *EXAMPLE_METRICS, out=out)
     assert resumed.report["work"]["files_parsed"] == len(missing)
     assert published(resumed) == published(expected)
     assert count_events(out) == count_events(expected.folder)

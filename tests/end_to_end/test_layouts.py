@@ -16,11 +16,10 @@ from support.program import (
     edit_traces,
     load_trace,
     lockstep,
-    need_tool,
     process,
-    run,
     save_trace,
     trace_path,
+    zstd,
 )
 from support.synthetic import START_US, write_job
 
@@ -37,10 +36,6 @@ def job(tmp_path):
 
 def only_run(job):
     return process(job.parent, out=job.parents[1] / "out").only_run
-
-
-def zstd(text):
-    return run(need_tool("zstd"), input=text, stdin=None, text=False).stdout
 
 
 ENCODINGS = {

@@ -9,7 +9,7 @@ import pytest
 
 from support.dumps import start_line
 from support.nsight import Export
-from support.program import copy_example, load_trace, need_tool, process, run, save_trace, trace_path
+from support.program import copy_example, load_trace, process, save_trace, trace_path, zstd
 
 pytestmark = pytest.mark.bounds_memory
 
@@ -136,14 +136,7 @@ def test_inflated_size(problem_with, name, opening, filling):
 
 
 def test_inflated_size_of_layers(problem_with):
-    need_tool("zstd")
-    content = run(
-        "zstd",
-        "-c",
-        input=inflating(OPENING, b'{"ph": "i", "name": "%b"},' % (b"a" * 200), 20_000),
-        stdin=None,
-        text=False,
-    ).stdout
+    content = zstd(inflating(OPENING, b'{"ph": "i", "name": "%b"},' % (b"a" * 200), 20_000))
     assert re.search(BOMB, problem_with(TRACE, content))
 
 

@@ -9,11 +9,12 @@ import signal
 
 import pytest
 
+from support.files import snapshot
 from support.meddler import meddled
 from support.program import (
+    EXAMPLE_METRICS,
     EXAMPLES,
     PROGRAM,
-    PROJECT,
     Output,
     copy_example,
     lockstep,
@@ -22,15 +23,12 @@ from support.program import (
     trace_path,
     unshare,
 )
+from support.simulated import simulate
 
 
 @pytest.fixture
 def job(tmp_path):
     return copy_example(tmp_path / "traces/job")
-
-
-def snapshot(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 @pytest.mark.parametrize("leaves_mount_point", [False, True])
@@ -124,13 +122,13 @@ def test_a_damaged_shard_is_rebuilt(tmp_path, place):
 
 
 def test_calls_that_have_rotted_unseen_are_made_again_when_sql_needs_them(job, tmp_path):
-    metrics = ["--metrics-dir", PROJECT / "examples/metrics"]
     output = process(job, out=tmp_path / "out")
     (calls,) = (output.folder / "cache/calls").iterdir()
     before = calls.stat()
     calls.write_bytes(bytes(before.st_size))
     os.utime(calls, ns=(before.st_atime_ns, before.st_mtime_ns))
-    assert process(job, *metrics, out=output.folder).runs == process(job, *metrics, out=tmp_path / "fresh").runs
+    expected = process(job, *EXAMPLE_METRICS, out=tmp_path / "fresh").runs
+    assert process(job, *EXAMPLE_METRICS, out=output.folder).runs == expected
 
 
 @pytest.mark.parametrize("file", ["cache/index", "current/catalog.h5"])
@@ -191,7 +189,7 @@ def test_a_signal_stops_the_reading_between_files(job, tmp_path, stop):
 def test_a_stopped_job_publishes_the_runs_that_it_finished(tmp_path):
     traces, out = tmp_path / "traces", tmp_path / "out"
     for seed in range(6):
-        lockstep("simulate", "--dp", 2, "--seed", seed, "--out", traces / f"job{seed}")
+        simulate(traces / f"job{seed}", f"--dp 2 --seed {seed}")
     expected = process(traces, out=tmp_path / "expected")
     shutil.copytree(expected.folder / "cache/shards", out / "cache/shards")
 

@@ -23,9 +23,7 @@ def write_log(path, nodes, per_node, prefix="", heading="# Collective test start
 
 
 def network(*paths):
-    result = lockstep("network", *paths, "--json")
-    assert result.returncode == 0, result.stderr
-    return json.loads(result.stdout)
+    return json.loads(lockstep("network", *paths, "--json", status=0).stdout)
 
 
 def test_known_links_are_found_again(tmp_path):
@@ -84,5 +82,4 @@ def test_a_level_takes_the_best_source_that_it_has(tmp_path):
 
 def test_other_text_is_refused(tmp_path):
     (tmp_path / "notes.txt").write_text("1 2 3 4 5 6 7 8 9 10 11 12 13\n")
-    result = lockstep("network", tmp_path)
-    assert (result.returncode, "all_reduce_perf" in result.stderr) == (1, True)
+    assert "all_reduce_perf" in lockstep("network", tmp_path, status=1).stderr

@@ -1,7 +1,6 @@
 """The output folder, read with other people's libraries."""
 
 import gzip
-import json
 import shutil
 
 import h5py
@@ -62,14 +61,12 @@ def test_the_parts_of_a_step_add_up(output):
 
 
 def test_promtool_accepts_the_metrics(output):
-    result = run(
-        need_tool("promtool"), "check", "metrics", input=(output.folder / "metrics.prom").read_text(), stdin=None
-    )
+    result = run(need_tool("promtool"), "check", "metrics", input=output.prometheus_text)
     assert result.returncode == 0, result.stderr
 
 
 def test_prometheus_has_the_findings_and_a_bounded_number_of_ranks(output):
-    text = (output.folder / "metrics.prom").read_text()
+    text = output.prometheus_text
     families = {family.name: family.samples for family in text_string_to_metric_families(text)}
     assert all(name.startswith("lockstep_") for name in families)
     lost = {sample.labels["kind"]: sample for sample in families["lockstep_finding_lost_seconds"]}
@@ -86,7 +83,7 @@ comm_library comm_library_ver comm_env protocol_selection trace_types metric_tra
 
 
 def test_benchmark_data_has_ccl_benchs_fields(output):
-    data = json.loads((output.folder / "site/benchmark_data.json").read_text())
+    data = output.benchmark_data
     assert data.keys() == {"generated_at", "all_metrics", "metric_categories", "metric_info", "rows"}
     for info in data["metric_info"].values():
         assert info.keys() >= {"label", "description", "unit", "category", "higher_is_better", "trace_types"}
@@ -98,7 +95,7 @@ def test_benchmark_data_has_ccl_benchs_fields(output):
 
 
 def test_benchmark_data_has_the_cards_fields(output):
-    data = json.loads((output.folder / "site/benchmark_data.json").read_text())
+    data = output.benchmark_data
     assert data["all_metrics"] == sorted(data["metric_info"])
     row = data["rows"][0]
     assert (row["metadata"]["model_family"], row["metadata"]["tp"], row["metadata"]["pp"]) == ("example-mlp", 2, "")
@@ -120,7 +117,7 @@ def test_runs_stay_until_they_are_forgotten(tmp_path):
     out = tmp_path / "out"
     process(EXAMPLES / "slow-rank-3", out=out)
     process(EXAMPLES / "healthy", out=out)
-    assert (out / "results.h5").read_bytes() == (together.folder / "results.h5").read_bytes()
+    assert (out / "results.h5").read_bytes() == together.results_bytes
 
     assert lockstep("forget", out, "healthy", "nonesuch").returncode == 1
     assert lockstep("forget", out, "healthy").returncode == 0
@@ -134,7 +131,7 @@ def test_results_of_the_first_release_are_kept_whole(tmp_path):
     released.folder.mkdir()
     (released.folder / "results.h5").write_bytes(gzip.decompress((PROJECT / "tests/released/first.h5.gz").read_bytes()))
     output = process(EXAMPLES / "healthy", out=tmp_path / "out")
-    (output.folder / "results.h5").write_bytes((released.folder / "results.h5").read_bytes())
+    (output.folder / "results.h5").write_bytes(released.results_bytes)
 
     process(copy_example(tmp_path / "today", "healthy"), out=output.folder)
     assert culprits(output.runs["earlier"]) == [("slow_rank", "compute", [3])]

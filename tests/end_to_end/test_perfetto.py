@@ -46,8 +46,7 @@ class Timeline:
 
 
 def export(source, path, *options):
-    result = lockstep("export", "perfetto", source, "--out", path, *options)
-    assert result.returncode == 0, result.stderr
+    lockstep("export", "perfetto", source, "--out", path, *options, status=0)
     timeline = Timeline(path)
     timeline.check_nesting()
     return timeline

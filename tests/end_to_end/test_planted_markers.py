@@ -16,6 +16,7 @@ import yaml
 
 from support.cards import CARD
 from support.dumps import Job
+from support.files import write
 from support.fuzz_seeds import KEPT_INPUTS, nsight_export
 from support.hangs import hung_log
 from support.leaks import everything_in, public
@@ -70,8 +71,7 @@ class Planter:
         folder = self.root / f"case{len(self.cases)}" / (folder or "")
         self.cases[self.marker().encode()] = folder
         for name, content in files.items():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+            write(folder / name, content)
         return folder
 
     def add_beside_trace(self, name, contents):

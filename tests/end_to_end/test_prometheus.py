@@ -6,8 +6,8 @@ import urllib.error
 import pytest
 
 from support.nights import card, write_hung_log, write_night
-from support.program import EXAMPLES, PROJECT, copy_example, lockstep, need_tool, process, run
-from support.servers import eventually, free_port, get, running, series, serving
+from support.program import EXAMPLES, PROJECT, copy_example, eventually, lockstep, need_tool, process, run
+from support.servers import free_port, get, running, series, serving
 
 
 @pytest.fixture(scope="module")
@@ -21,7 +21,7 @@ def nights(tmp_path_factory):
 
 
 def exported(output, name):
-    return series((output.folder / "metrics.prom").read_text(), name)
+    return series(output.prometheus_text, name)
 
 
 def by(label, samples):
@@ -103,8 +103,8 @@ def test_a_host_starts_clean_from_its_repair_and_the_folder_remembers(nights, tm
     assert by("host", exported(output, "host_culprit_runs")) == {"gpu-001": 1}
 
     (tmp_path / "repairs").write_text("gpu-001 2025-12-29\ngpu-002 soon\n")
-    result = lockstep("reprocess", output.folder, "--repairs", tmp_path / "repairs")
-    assert (result.returncode, "repairs: line 2: no date" in result.stderr) == (1, True)
+    result = lockstep("reprocess", output.folder, "--repairs", tmp_path / "repairs", status=1)
+    assert "repairs: line 2: no date" in result.stderr
 
 
 def test_the_slowest_collective_is_the_one_that_stalled(tmp_path):
@@ -137,10 +137,7 @@ def test_users_text_stays_text(tmp_path):
     (tmp_path / "sql/own.sql").write_text('-- description: C:\\temp "x" \\n\nSELECT 1')
     output = process(tmp_path / name, "--metrics-dir", tmp_path / "sql", out=tmp_path / "out")
     assert by("run", exported(output, "own")) == {name: 1}
-    checked = run(
-        need_tool("promtool"), "check", "metrics", input=(output.folder / "metrics.prom").read_text(), stdin=None
-    )
-    assert checked.returncode == 0, checked.stderr
+    run(need_tool("promtool"), "check", "metrics", input=output.prometheus_text, status=0)
 
 
 def test_the_alert_rules_pass_their_cases():
@@ -180,8 +177,8 @@ def test_serve_gives_out_nothing_but_the_site(tmp_path):
             assert connection.getresponse().status == status, path
             connection.close()
 
-        taken = lockstep("serve", tmp_path, "--listen", url.removeprefix("http://"))
-        assert (taken.returncode, "cannot listen on" in taken.stderr) == (1, True)
+        taken = lockstep("serve", tmp_path, "--listen", url.removeprefix("http://"), status=1)
+        assert "cannot listen on" in taken.stderr
         (tmp_path / "current").unlink()
         with pytest.raises(urllib.error.HTTPError, match="503"):
             get(f"{url}/metrics")

@@ -10,7 +10,7 @@ import pytest
 from support.dumps import Job, write_dumps
 from support.leaks import assert_same_results, everything_in, make_key, public, revealed, share
 from support.nights import card, write_hung_log, write_night
-from support.program import EXAMPLES, Output, copy_example, edit_traces, lockstep, process
+from support.program import EXAMPLE_METRICS, EXAMPLES, Output, copy_example, edit_traces, lockstep, process
 from support.simulated import simulate
 
 YEAR_NS = 365.2425 * 86400e9
@@ -22,9 +22,7 @@ def by_true_name(folder, key):
 
 
 def refusal(*arguments, status=2):
-    result = lockstep(*arguments)
-    assert result.returncode == status, result.stderr
-    return result.stderr
+    return lockstep(*arguments, status=status).stderr
 
 
 def test_a_key_is_private_and_is_never_replaced_or_shown(tmp_path):
@@ -67,7 +65,7 @@ def test_a_bad_host_can_be_followed_and_revealed(key, tmp_path):
     share("publish", tmp_path / "internal", out=tmp_path / "published", key=key)
     entries = [*output.runs.values(), Output(tmp_path / "published").only_run]
     (pseudonym,) = {name for entry in entries for name in entry["findings"][0]["hosts"]}
-    assert f'host="{pseudonym}"' in (output.folder / "metrics.prom").read_text()
+    assert f'host="{pseudonym}"' in output.prometheus_text
 
     assert lockstep("reveal", output.folder, "--key-file", key, pseudonym).stdout == f"{pseudonym}\t{host}\n"
     assert "another key" in refusal("reveal", output.folder, "--key-file", make_key(tmp_path / "other"), status=1)
@@ -162,7 +160,7 @@ def test_the_processes_of_a_job_give_the_same_results_and_table(key, tmp_path):
 
 def test_publish_adds_chosen_runs_without_their_traces(key, tmp_path):
     shutil.copytree(EXAMPLES, tmp_path / "traces")
-    internal = process(tmp_path / "traces", "--metrics-dir", EXAMPLES.parent / "metrics", out=tmp_path / "internal")
+    internal = process(tmp_path / "traces", *EXAMPLE_METRICS, out=tmp_path / "internal")
     direct = process(tmp_path / "traces", *public(key), out=tmp_path / "direct")
     shutil.rmtree(tmp_path / "traces")
 

@@ -5,7 +5,8 @@ import shutil
 
 import pytest
 
-from support.program import copy_example, lockstep, process, trace_path, unshare
+from support.program import AS_ORDINARY_USER, copy_example, lockstep, process, trace_path
+from support.simulated import simulate
 
 
 @pytest.fixture
@@ -14,11 +15,6 @@ def night(tmp_path):
         return process(*(paths or [tmp_path / "in"]), "--prune", out=tmp_path / "out", status=status, **options).runs
 
     return night
-
-
-def simulate(folder, seed):
-    assert lockstep("simulate", "--dp", 4, "--seed", seed, "--out", folder).returncode == 0
-    return folder
 
 
 def archived(runs):
@@ -32,7 +28,7 @@ def in_a_folder_for_each_host(job):
 
 
 def beside_another_job(job):
-    for path in simulate(job.parent / "other", 1).glob("*.gz"):
+    for path in simulate(job.parent / "other", "--dp 4 --seed 1").glob("*.gz"):
         path.rename(job / f"other_{path.name}")
     shutil.rmtree(job.parent / "other")
 
@@ -81,29 +77,28 @@ def test_a_damaged_file_can_be_taken_away(night, tmp_path):
 
 
 def test_a_new_job_in_the_folder_of_an_archived_one(night, tmp_path):
-    job = simulate(tmp_path / "in/job", 1)
+    job = simulate(tmp_path / "in/job", "--dp 4 --seed 1")
     first = night()["job"]
     for path in job.iterdir():
         path.unlink()
     night()
-    simulate(job, 2)
+    simulate(job, "--dp 4 --seed 2")
     assert night() == process(job, out=tmp_path / "fresh").runs | {"job~1": first | {"name": "job~1", "archived": True}}
 
 
 def test_files_that_cannot_be_read_for_a_night(night, tmp_path):
     job = copy_example(tmp_path / "in/job")
     whole = night()
-    as_a_user = [*unshare("--user")[:2], "--map-user=1"]
     for path in job.glob("*.gz"):
         path.chmod(0)
-    entry = night(status=3, prefix=as_a_user)["job"]
+    entry = night(status=3, prefix=AS_ORDINARY_USER)["job"]
     assert (entry["metrics"], entry["status"], len(entry["problems"])) == (whole["job"]["metrics"], "partial", 4)
     for path in job.glob("*.gz"):
         path.chmod(0o644)
     assert night() == whole
 
     job.parent.chmod(0)
-    assert night(status=1, prefix=as_a_user) == whole
+    assert night(status=1, prefix=AS_ORDINARY_USER) == whole
     job.parent.chmod(0o755)
 
 
@@ -115,9 +110,8 @@ def test_a_path_within_a_run_does_not_shrink_it(night, tmp_path):
 
 def test_namesakes_with_a_file_in_common_are_two_runs_and_keep_their_names(night, tmp_path):
     for seed, parent in enumerate("ab"):
-        (simulate(tmp_path / "in" / parent / "run", seed) / "results.json").write_text(
-            '{"median_ttft_ms": 9, "median_tpot_ms": 2}'
-        )
+        job = simulate(tmp_path / "in" / parent / "run", f"--dp 4 --seed {seed}")
+        (job / "results.json").write_text('{"median_ttft_ms": 9, "median_tpot_ms": 2}')
         night(tmp_path / "in" / parent)
     both = night()
     assert both.keys() == {"a/run", "b/run"}

@@ -1,13 +1,12 @@
 """Known answers on the public and recorded traces in ../shared/data."""
 
-import gzip
-import json
 import math
 from collections import Counter
 
 import pytest
 
-from support.program import Output, culprits, lockstep, process
+from support.files import json_lines
+from support.program import Output, culprits, load_trace, lockstep, process
 
 # CCL-Bench's own output on these traces; None where it has no value.
 REFERENCE_RUNS = ("hta-128rank-sampled", "hta-nccl-metadata", "hta-ns-resolution")
@@ -74,7 +73,7 @@ def test_traces_of_every_age_are_read_whole(data, kineto):
     assert kineto.report["work"]["files_parsed"] == len(kineto.table("inputs")) == len(files)
     names = Counter(file.name for file in files)
     for file in files:
-        events = json.loads(gzip.decompress(file.read_bytes()))["traceEvents"]
+        events = load_trace(file)["traceEvents"]
         categories = Counter(event.get("cat") for event in events if event["ph"] == "X")
         if names[file.name] == 1 and not categories.keys() & {"python_function", "mtia_runtime"}:
             assert stored[file.name] == sum(categories[category] for category in KEPT_CATEGORIES), file
@@ -101,7 +100,7 @@ def test_dlrm_alignment(data, tmp_path):
 
 @pytest.mark.parametrize("number", range(1, 7))
 def test_fault_lab(data, tmp_path, number):
-    truth = json.loads((data / "fault-lab/truth.jsonl").read_text().splitlines()[number - 1])
+    truth = json_lines(data / "fault-lab/truth.jsonl")[number - 1]
     entry = process(data / "fault-lab" / truth["run"], out=tmp_path).only_run
     causes = {"slow_compute": "compute", "slow_data": "data", "pauses": "pause", "slow_link": "network"}
     if truth["fault"] == "none":

@@ -3,14 +3,15 @@
 import pytest
 
 from support.program import edit_traces, lockstep, process
+from support.simulated import simulate
 
 DAY_NS = 86_400 * 10**9
 CARD = "description: {}\nworkload:\n  data: {{batch_size: {}}}\n"
 
 
-def record(folder, day, pace=1.0, batch_size=8, options=()):
+def record(folder, day, pace=1.0, batch_size=8, options=""):
     """The same simulated job on another day, with all its times stretched by `pace`."""
-    assert lockstep("simulate", "--dp", 4, "--seed", day, "--out", folder, *options).returncode == 0
+    simulate(folder, f"--dp 4 --seed {day} {options}")
 
     def stretch(trace):
         trace["baseTimeNanoseconds"] = (20_000 + day) * DAY_NS
@@ -44,12 +45,12 @@ def test_a_slow_night_is_held_against_the_last_good_one(tmp_path):
     assert (
         lockstep("diff", output.folder, "--run", "c", "--run", "b").stdout.count(found["b"]["diff"]["summary"][0]) == 1
     )
-    assert 'lockstep_run_regression_ratio{run="b"} 0.2' in (output.folder / "metrics.prom").read_text()
+    assert 'lockstep_run_regression_ratio{run="b"} 0.2' in output.prometheus_text
 
 
 @pytest.mark.parametrize(
     "later",
-    [{"pace": 1.07}, {"pace": 0.5}, {"pace": 2, "batch_size": 16}, {"pace": 2, "options": ("--tp", 2)}],
+    [{"pace": 1.07}, {"pace": 0.5}, {"pace": 2, "batch_size": 16}, {"pace": 2, "options": "--tp 2"}],
     ids=["within the margin", "faster", "another card", "more devices"],
 )
 def test_what_is_no_regression(tmp_path, later):
@@ -71,7 +72,7 @@ def test_a_series_that_always_varies_needs_a_larger_step(tmp_path):
 
 
 def test_a_run_with_a_fault_is_no_yardstick(tmp_path):
-    record(tmp_path / "in/faulty", 0, options=("--fault", "compute:1:50%"))
+    record(tmp_path / "in/faulty", 0, options="--fault compute:1:50%")
     record(tmp_path / "in/good", 1)
     record(tmp_path / "in/slow", 2, 1.2)
     found = regressions(process(tmp_path / "in", out=tmp_path / "out"))

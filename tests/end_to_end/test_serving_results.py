@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from support.files import json_lines, write
 from support.metrics import metrics_of, values
 from support.program import copy_example, process
 
@@ -14,9 +15,7 @@ LATENCY = {"avg_latency": 2.0, "latencies": [2.0], "percentiles": {"50": 2.0}}
 
 
 def save(path, *records, **options):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text("".join(json.dumps(record, **options) + "\n" for record in records))
-    return path
+    return write(path, "".join(json.dumps(record, **options) + "\n" for record in records))
 
 
 def sources(output):
@@ -36,7 +35,7 @@ def test_results_alone_are_a_run_and_no_text_of_theirs_is_stored(tmp_path):
 
 
 def test_each_of_several_records_alone_is_a_run(data, tmp_path):
-    records = map(json.loads, (data / "serving/results.json").read_text().splitlines())
+    records = json_lines(data / "serving/results.json")
     runs = process(data / "serving", out=tmp_path / "out").runs
     assert {name: entry["metrics"]["ttft"]["value"] for name, entry in runs.items()} == pytest.approx(
         {f"serving/results-{record['date']}": record["median_ttft_ms"] / 1000 for record in records}

@@ -11,6 +11,7 @@ from itertools import count, pairwise
 
 import pytest
 
+from support.files import json_lines
 from support.program import lockstep
 
 HYBRID = "--tp 2 --pp 3 --dp 2 --ranks-per-host 4 --layers 1 --steps 4"
@@ -68,13 +69,12 @@ class Simulator:
 
     def __call__(self, options):
         self.folder = next(self.folders)
-        result = lockstep("simulate", *options.split(), "--out", self.folder, "--truth", self.truth_file)
-        assert result.returncode == 0, result.stderr
+        lockstep("simulate", *options.split(), "--out", self.folder, "--truth", self.truth_file, status=0)
         return read(self.folder)
 
     @property
     def truth(self):
-        return json.loads(self.truth_file.read_text().splitlines()[-1])
+        return json_lines(self.truth_file)[-1]
 
 
 @pytest.fixture

@@ -44,18 +44,17 @@ def write_hostile(root):
 
 def write_large(root):
     simulate(root / "wide", "--tp 8 --dp 130 --steps 4 --layers 1 --microbatches 1 --fault compute:777:40%")
-    (root / "truth.jsonl").unlink()
     for number in range(250):
         write_night(root / f"run-{number}", 0, card(), tp=1, dp=1, steps=3, layers=1, seed=number)
 
 
 def browse(name, site, page="index.html"):
-    result = run(
+    run(
         need_tool("node"),
         PROJECT / f"tests/site/{name}.test.mjs",
         env={"SITE": site, "PAGE": page, "CHROMIUM": need_tool("chromium"), "HOSTILE": HOSTILE},
+        status=0,
     )
-    assert result.returncode == 0, result.stdout + result.stderr
 
 
 def site_of(folder):

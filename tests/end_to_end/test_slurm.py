@@ -1,22 +1,13 @@
 """The scripts in slurm/ on a real Slurm with two nodes."""
 
-import json
 import shlex
 import signal
 
 import pytest
 
+from support.files import json_lines, write_script
 from support.meddler import meddled
-from support.program import (
-    EXAMPLES,
-    PROGRAM,
-    PROJECT,
-    Output,
-    copy_example,
-    process,
-    run,
-    trace_path,
-)
+from support.program import EXAMPLES, MPI_JOB, PROGRAM, PROJECT, Output, copy_example, process, run, trace_path
 from support.slurm import slurm_cluster
 
 
@@ -30,9 +21,7 @@ def test_the_batch_script_spans_two_nodes_and_passes_on_the_status(cluster, tmp_
     collection = tmp_path / "my traces"
     copy_example(collection / "slow")
     trace_path(copy_example(collection / "damaged", "healthy"), 0).write_bytes(b"")
-    spy = tmp_path / "spy"
-    spy.write_text(f'#!/bin/sh\ntouch "ran-on-$SLURMD_NODENAME"\nexec "{PROGRAM}" "$@"\n')
-    spy.chmod(0o755)
+    write_script(tmp_path / "spy", f'touch "ran-on-$SLURMD_NODENAME"\nexec "{PROGRAM}" "$@"')
 
     script = """
         sbatch --wait "$1" "$2" first; echo "first $?"
@@ -51,22 +40,14 @@ def test_the_batch_script_spans_two_nodes_and_passes_on_the_status(cluster, tmp_
     assert "srun --mpi=pmix" in result.stderr
 
 
-def write_program(path, *lines):
-    path.write_text("\n".join(["#!/bin/bash", *lines, ""]))
-    path.chmod(0o755)
-
-
 def start(**meddling):
     return f'exec {shlex.join(map(str, meddled(**meddling)))} "$@"'
 
 
 def test_at_its_time_limit_the_job_stops_requeues_and_finishes(cluster, tmp_path):
     # On the first attempt, each process is held in its first file until Slurm signals its process group.
-    write_program(
-        tmp_path / "held",
-        f'[[ -z $SLURM_RESTART_COUNT ]] || exec "{PROGRAM}" "$@"',
-        start(file=".json.gz", command="exec sh wait-for-signal"),
-    )
+    held = start(file=".json.gz", command="exec sh wait-for-signal")
+    write_script(tmp_path / "held", f'[[ -z $SLURM_RESTART_COUNT ]] || exec "{PROGRAM}" "$@"\n{held}', "bash")
     (tmp_path / "wait-for-signal").write_text("trap 'exit 0' USR1; while :; do sleep 0.1; done")
     script = """
         LOCKSTEP=$PWD/held sbatch --wait --nodes=2 --time=2 "$1" "$2" out --threads 1; echo "status $?"
@@ -83,7 +64,7 @@ def test_at_its_time_limit_the_job_stops_requeues_and_finishes(cluster, tmp_path
 
 
 def test_the_job_gets_past_a_file_that_crashes_it(cluster, tmp_path):
-    write_program(tmp_path / "frail", start(file="healthy/rank2", signal=int(signal.SIGSEGV)))
+    write_script(tmp_path / "frail", start(file="healthy/rank2", signal=int(signal.SIGSEGV)))
     script = 'LOCKSTEP=$PWD/frail sbatch --wait "$1" "$2" out; echo "status $?"'
     result = run(*cluster, "bash", "-c", script, "-", PROJECT / "slurm/process.sbatch", EXAMPLES, cwd=tmp_path)
     log = "".join(log.read_text() for log in tmp_path.glob("lockstep-*.log"))
@@ -137,7 +118,7 @@ def test_the_nightly_job_survives_bad_nights_and_never_doubles(cluster, tmp_path
 
 
 def test_a_watched_job_is_heard_from_both_nodes_and_keeps_its_status(cluster, tmp_path):
-    job = [PROGRAM.parent / "examples/mpi_job", "--steps", 30, "--fault", "sleep", "--rank", 3, "--seconds", 5]
+    job = [MPI_JOB, "--steps", 30, "--fault", "sleep", "--rank", 3, "--seconds", 5]
     command = ["sh", "-c", 'srun --mpi=pmix "$@" && exit 7', "-", *job]
     script = """
         sbatch --nodes=2 --ntasks-per-node=2 "$@"
@@ -152,6 +133,6 @@ def test_a_watched_job_is_heard_from_both_nodes_and_keeps_its_status(cluster, tm
     assert "ExitCode=7" in result.stdout, result.stderr + log
     assert "lockstep" not in result.stdout
     assert not list(tmp_path.glob("live out/.private*"))
-    alerts = [json.loads(line) for line in (tmp_path / "live out/alerts.jsonl").read_text().splitlines()]
+    alerts = json_lines(tmp_path / "live out/alerts.jsonl")
     assert [(alert["ranks"], alert["hosts"]) for alert in alerts if alert["kind"] == "hang"] == [([3], ["right"])], log
     assert process(tmp_path / "live out/runs", out=tmp_path / "out").only_run["ranks_read"] == 4

@@ -7,8 +7,10 @@ import shutil
 import h5py
 import pytest
 
+from support.files import json_lines, snapshot
 from support.meddler import meddled
 from support.program import EXAMPLES, Output, copy_example, lockstep, process, run, trace_path
+from support.simulated import simulate
 
 KERNELS = "-- combine: sum\nSELECT count(*) FROM events WHERE kind = 'kernel'"
 WAIT = "SELECT (SELECT sum(wait_ns) FROM collectives) + (SELECT sum(idle_ns) FROM steps)"
@@ -22,7 +24,7 @@ class Site:
         self.output = Output(root / "out")
         self.cpu = copy_example(self.traces / "cpu")
         self.gpu = self.traces / "gpu"
-        lockstep("simulate", "--tp", 2, "--dp", 2, "--out", self.gpu)
+        simulate(self.gpu, "--tp 2 --dp 2")
         self.describe_gpu(batch_size=8)
         self.sql.mkdir()
         (self.sql / "kernels.sql").write_text(KERNELS)
@@ -36,8 +38,7 @@ class Site:
         )
 
     def redone(self, *command, status=0, **options):
-        self.result = lockstep(*command, "--stats", self.root / "stats", **options)
-        assert self.result.returncode == status, self.result.stderr
+        self.result = lockstep(*command, "--stats", self.root / "stats", status=status, **options)
         return {entry["run"]: entry["parts"] for entry in json.loads((self.root / "stats").read_text())["redone"]}
 
     def process(self, *arguments, **options):
@@ -50,9 +51,7 @@ class Site:
 
     def fresh_results(self):
         shutil.rmtree(self.root / "fresh", ignore_errors=True)
-        return (
-            process(self.traces, "--metrics-dir", self.sql, out=self.root / "fresh").folder / "results.h5"
-        ).read_bytes()
+        return process(self.traces, "--metrics-dir", self.sql, out=self.root / "fresh").results_bytes
 
     def make_outdated(self, metric, value):
         """As if an earlier version of the metric had given this value."""
@@ -64,7 +63,7 @@ class Site:
 
     @property
     def results(self):
-        return (self.output.folder / "results.h5").read_bytes()
+        return self.output.results_bytes
 
     @property
     def parsed(self):
@@ -72,7 +71,7 @@ class Site:
 
     @property
     def changes(self):
-        return [json.loads(line) for line in (self.output.folder / "changes.jsonl").read_text().splitlines()]
+        return json_lines(self.output.folder / "changes.jsonl")
 
     @property
     def shards(self):
@@ -95,13 +94,13 @@ def test_nothing_is_redone_or_even_opened_if_nothing_changed(site):
 def test_a_new_or_changed_trace_redoes_its_shard_and_its_run(site):
     shutil.copy(trace_path(EXAMPLES / "healthy", 0), trace_path(site.cpu, 0))
     assert (site.process(), site.parsed) == ({"cpu": ["everything"]}, 1)
-    lockstep("simulate", "--dp", 3, "--out", site.traces / "added")
+    simulate(site.traces / "added", "--dp 3")
     assert (site.process(), site.parsed) == ({"added": ["everything"]}, 3)
     assert site.results == site.fresh_results()
 
 
 def test_a_file_changed_in_place_is_noticed_though_its_size_and_time_are_not(site):
-    lockstep("simulate", "--dp", 2, "--plain", "--out", site.traces / "plain")
+    simulate(site.traces / "plain", "--dp 2 --plain")
     site.process()
     site.process()
     path = min((site.traces / "plain").glob("*.json"))
@@ -136,7 +135,7 @@ def test_a_card_redoes_the_metrics_only_if_they_can_see_the_change(site):
 
 
 def test_a_list_of_hosts_redoes_its_run(site):
-    lockstep("simulate", "--dp", 2, "--format", 2023, "--plain", "--out", site.traces / "old")
+    simulate(site.traces / "old", "--dp 2 --format 2023 --plain")
     for number, path in enumerate(sorted((site.traces / "old").glob("*.json"))):
         trace = json.loads(path.read_text())
         trace.pop("host_name", None)
@@ -180,10 +179,10 @@ def test_a_new_version_of_a_metric_is_worked_out_from_the_folder_alone(site, pro
     expected = site.results
     shutil.rmtree(site.traces)
     site.make_outdated("avg_step_time", 7.0)
-    before = {path: path.read_bytes() for path in site.output.folder.rglob("*") if path.is_file()}
+    before = snapshot(site.output.folder)
     said = lockstep("reprocess", site.output.folder, "--dry-run").stdout
     assert "gpu: built-in metrics, since avg_step_time went from version 0 to 1" in said
-    assert {path: path.read_bytes() for path in site.output.folder.rglob("*") if path.is_file()} == before
+    assert snapshot(site.output.folder) == before
 
     assert site.reprocess(processes=processes) == {"cpu": ["built-in metrics"], "gpu": ["built-in metrics"]}
     assert site.results == expected
@@ -219,19 +218,17 @@ def test_a_value_that_cannot_be_brought_up_to_date_is_kept_but_not_ranked(site):
     site.process()
     assert "cpu is stale, and stays as it was" in site.result.stderr
     assert site.output.runs["cpu"]["metrics"]["avg_step_time"]["value"] == 7.0
-    cpu, gpu = json.loads((site.output.folder / "site/benchmark_data.json").read_text())["rows"]
+    cpu, gpu = site.output.benchmark_data["rows"]
     assert cpu["metrics"]["avg_step_time"] is None
     assert "only version 0" in cpu["lockstep"]["reasons"]["avg_step_time"]
     assert gpu["metrics"]["avg_step_time"] > 0
-    assert 'lockstep_avg_step_time_seconds{run="cpu"}' not in (site.output.folder / "metrics.prom").read_text()
+    assert 'lockstep_avg_step_time_seconds{run="cpu"}' not in site.output.prometheus_text
     site.reprocess(status=3)
 
 
 def test_a_dry_run_names_the_files_and_runs_and_writes_nothing(site):
     def said(out):
-        result = lockstep("process", site.traces, "--out", out, "--dry-run")
-        assert result.returncode == 0, result.stderr
-        return result.stdout
+        return lockstep("process", site.traces, "--out", out, "--dry-run", status=0).stdout
 
     assert "Would read 8 new or changed files" in said(site.root / "new")
     assert not (site.root / "new").exists()
@@ -254,7 +251,7 @@ def test_a_purged_run_is_archived_until_it_returns_or_is_forgotten(site):
     shutil.move(site.gpu, site.root / "away")
     assert site.process("--prune", "--since", "all") == {}
     assert site.output.runs == before | {"gpu": before["gpu"] | {"archived": True}}
-    assert 'lockstep_run_archived{run="gpu"} 1' in (site.output.folder / "metrics.prom").read_text()
+    assert 'lockstep_run_archived{run="gpu"} 1' in site.output.prometheus_text
     assert site.reprocess("--force")["gpu"] == ["everything"]
     assert site.output.runs["gpu"] == before["gpu"] | {"archived": True}
 

@@ -8,10 +8,11 @@ import pytest
 
 from speed_inputs import Loop
 from support.dumps import write_dumps
-from support.hangs import hung_log, stopped_job, write
+from support.files import write
+from support.hangs import hung_log, stopped_job
 from support.program import (
+    EXAMPLE_METRICS,
     EXAMPLES,
-    PROJECT,
     copy_example,
     load_trace,
     lockstep,
@@ -20,15 +21,10 @@ from support.program import (
     save_trace,
     trace_path,
 )
+from support.simulated import simulate
 from support.synthetic import write_job
 
 pytestmark = pytest.mark.threaded
-
-METRICS = ("--metrics-dir", PROJECT / "examples/metrics")
-
-
-def results(output):
-    return (output.folder / "results.h5").read_bytes()
 
 
 @pytest.fixture(scope="module")
@@ -45,18 +41,17 @@ def collection(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def alone(collection, tmp_path_factory):
-    return process(collection, *METRICS, "--threads", 1, out=tmp_path_factory.mktemp("alone"))
+    return process(collection, *EXAMPLE_METRICS, "--threads", 1, out=tmp_path_factory.mktemp("alone"))
 
 
 def test_parsing_analysis_and_sql(collection, alone, tmp_path):
-    assert results(process(collection, *METRICS, "--threads", 4, out=tmp_path)) == results(alone)
+    assert process(collection, *EXAMPLE_METRICS, "--threads", 4, out=tmp_path).results_bytes == alone.results_bytes
 
 
 def test_a_new_metric_on_stored_runs(alone, tmp_path):
     out = shutil.copytree(alone.folder, tmp_path / "out", symlinks=True)
     write(tmp_path / "metrics/calls.sql", "SELECT count(*) FROM collectives")
-    result = lockstep("reprocess", out, "--metrics-dir", tmp_path / "metrics", "--threads", 4)
-    assert result.returncode == 0, result.stderr
+    lockstep("reprocess", out, "--metrics-dir", tmp_path / "metrics", "--threads", 4, status=0)
     sql = "SELECT (SELECT total(value) FROM rank_metrics WHERE name = 'calls') = count(*) AS same FROM collectives"
     assert lockstep("query", out, sql).stdout.split()[-1] == "1"
 
@@ -69,7 +64,7 @@ def test_threads_that_share_one_file(tmp_path):
     path = trace_path(tmp_path / "job", 0)
     save_trace(path, trace)
     one, four = (process(path, "--threads", threads, out=tmp_path / f"out{threads}") for threads in (1, 4))
-    assert results(four) == results(one)
+    assert four.results_bytes == one.results_bytes
 
 
 @pytest.fixture(scope="module")
@@ -77,8 +72,7 @@ def long_trace(tmp_path_factory):
     """Long enough for idle threads to help with it, and for its tables to take several chunks."""
     need_tool("igzip")
     folder = tmp_path_factory.mktemp("long")
-    assert lockstep("simulate", "--tp", 2, "--out", folder / "job").returncode == 0
-    loop = Loop(min((folder / "job").glob("*.json.gz")))
+    loop = Loop(min(simulate(folder / "job", "--tp 2").glob("*.json.gz")))
     loop.write(folder / "long/trace.json.gz", range(loop.laps_in(60_000_000)))
     return folder / "long"
 
@@ -92,7 +86,7 @@ def tables_of(output):
 
 def test_any_number_of_threads_gives_the_same_shard_and_results(long_trace, tmp_path):
     alone, helped = (process(long_trace, "--threads", threads, out=tmp_path / str(threads)) for threads in (1, 4))
-    assert (alone.folder / "results.h5").read_bytes() == (helped.folder / "results.h5").read_bytes()
+    assert alone.results_bytes == helped.results_bytes
     expected, tables = tables_of(alone), tables_of(helped)
     assert len(tables["device"]) > 2**15
     assert all(np.array_equal(tables[name], table) for name, table in expected.items())
@@ -100,8 +94,7 @@ def test_any_number_of_threads_gives_the_same_shard_and_results(long_trace, tmp_
 
 def test_the_simulator(tmp_path):
     def files(threads):
-        out = tmp_path / str(threads)
-        assert lockstep("simulate", "--dp", 4, "--threads", threads, "--out", out).returncode == 0
+        out = simulate(tmp_path / str(threads), f"--dp 4 --threads {threads}")
         return {path.relative_to(out): path.read_bytes() for path in out.rglob("*") if path.is_file()}
 
     assert files(3) == files(1)

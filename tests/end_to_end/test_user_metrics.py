@@ -1,14 +1,14 @@
 """`--metrics-dir`."""
 
-import json
 import re
 import shutil
 import time
 
 import pytest
 
+from support.files import write
 from support.metrics import values
-from support.program import EXAMPLES, PROJECT, lockstep, process
+from support.program import EXAMPLE_METRICS, EXAMPLES, Output, lockstep, process
 from support.sql import ask, write_hand_made_job
 from support.synthetic import write_job
 
@@ -27,16 +27,11 @@ def define(tmp_path):
 
     def define(**metrics):
         folder = tmp_path / "metrics"
-        folder.mkdir(exist_ok=True)
         for name, text in metrics.items():
-            (folder / f"{name}.sql").write_bytes(text.encode() if isinstance(text, str) else text)
+            write(folder / f"{name}.sql", text)
         return "--metrics-dir", folder
 
     return define
-
-
-def site_of(output):
-    return json.loads((output.folder / "site/benchmark_data.json").read_text())
 
 
 def test_a_metric_reaches_every_output(job, define, tmp_path):
@@ -44,8 +39,8 @@ def test_a_metric_reaches_every_output(job, define, tmp_path):
     output = process(job, *define(kernels=text), out=tmp_path / "out")
     metric = output.only_run["metrics"]["kernels"]
     assert (metric["value"], metric["unit"], metric["ranks"]) == (18, "kernels", 2)
-    assert 'lockstep_kernels{run="job"} 18' in (output.folder / "metrics.prom").read_text()
-    info = site_of(output)["metric_info"]["kernels"]
+    assert 'lockstep_kernels{run="job"} 18' in output.prometheus_text
+    info = output.benchmark_data["metric_info"]["kernels"]
     assert (info["description"], info["higher_is_better"], info["category"]) == (
         "Kernels <b>launched</b>.",
         True,
@@ -67,7 +62,7 @@ def test_ranks_are_combined_and_null_skips_one(job, define, tmp_path):
 
 
 def test_the_examples(job, tmp_path):
-    entry = process(job, "--metrics-dir", PROJECT / "examples/metrics", out=tmp_path / "out").only_run
+    entry = process(job, *EXAMPLE_METRICS, out=tmp_path / "out").only_run
     assert values(entry["metrics"], "short_kernel_share", "p99_collective_wait", "exposed_upload_time") == [
         50,
         200e-6,
@@ -88,7 +83,7 @@ def test_a_metric_sees_what_a_query_does_from_any_processes(define, tmp_path):
         stored = ask(alone, f"SELECT rank, value FROM rank_metrics WHERE name = '{name}'")
         assert stored == ask(alone, f"SELECT rank, {value} FROM {table} GROUP BY rank")
     spread = process(job, *option, "--threads", 2, out=tmp_path / "spread", processes=3)
-    assert (spread.folder / "results.h5").read_bytes() == (alone.folder / "results.h5").read_bytes()
+    assert spread.results_bytes == alone.results_bytes
 
 
 def test_a_file_means_the_same_however_it_was_saved(job, define, tmp_path):
@@ -103,7 +98,7 @@ def test_a_file_means_the_same_however_it_was_saved(job, define, tmp_path):
     option = define(**saved, edited=KERNELS + "AND 1;", **{"._clean": b"\0\5"})
     result = lockstep("process", job, *option, "--out", tmp_path / "out")
     assert "Warning" not in result.stderr
-    metrics = json.loads((tmp_path / "out/report.json").read_text())["runs"][0]["metrics"]
+    metrics = Output(tmp_path / "out").only_run["metrics"]
     assert all(metrics[name] == metrics["clean"] for name in saved)
     assert metrics["edited"]["value"] == 18
     assert metrics["edited"]["version"] != metrics["clean"]["version"]
@@ -129,9 +124,8 @@ BROKEN = {
 def test_a_broken_file_costs_only_its_own_metric(job, define, tmp_path):
     plain = process(job, out=tmp_path / "plain").only_run
     option = define(kernels=KERNELS, **{name: text for name, (text, _) in BROKEN.items()})
-    result = lockstep("process", job, *option, "--strict", "--out", tmp_path / "out", processes=2)
-    assert result.returncode == 0, result.stderr
-    (entry,) = json.loads((tmp_path / "out/report.json").read_text())["runs"]
+    result = lockstep("process", job, *option, "--strict", "--out", tmp_path / "out", processes=2, status=0)
+    entry = Output(tmp_path / "out").only_run
     for name, (_, cause) in BROKEN.items():
         metric = entry["metrics"].pop(name)
         assert metric["value"] is None
@@ -161,12 +155,12 @@ def test_no_break_spaces_are_spaces_except_in_quotes(job, define):
 
 def test_reserved_and_unsafe_names_are_left_out(job, define, tmp_path):
     plain = process(job, out=tmp_path / "plain")
-    series = re.findall(r"^# TYPE lockstep_(\w+)", (plain.folder / "metrics.prom").read_text(), re.MULTILINE)
+    series = re.findall(r"^# TYPE lockstep_(\w+)", plain.prometheus_text, re.MULTILINE)
     names = {*series, "avg_step_time", "AVG_step_time", "my-metric", "9lives", "a b", 'x"}', "é", "constructor"}
     result = lockstep("process", job, *define(**dict.fromkeys(names, "SELECT 7")), "--out", tmp_path / "out")
     assert result.returncode == 0
     assert set(re.findall(r"Warning: (.*)\.sql is left out", result.stderr)) == names
-    assert (tmp_path / "out/results.h5").read_bytes() == (plain.folder / "results.h5").read_bytes()
+    assert (tmp_path / "out/results.h5").read_bytes() == plain.results_bytes
 
 
 def test_an_endless_metric_is_not_tried_on_every_rank(define, tmp_path):
@@ -188,7 +182,7 @@ def test_a_folder_keeps_its_metrics_and_gives_them_to_every_run(job, define, tmp
     later = process(EXAMPLES / "healthy", out=out)
     assert later.runs["job"] == first
     assert later.runs["healthy"]["metrics"]["kernels"]["value"] == 0
-    assert site_of(later)["metric_info"]["kernels"]["unit"] == "kernels"
+    assert later.benchmark_data["metric_info"]["kernels"]["unit"] == "kernels"
     assert 'lockstep_kernels{run="job"} 18' in (out / "metrics.prom").read_text()
     assert [path.read_text() for path in (out / "current/metrics").iterdir()] == [KERNELS]
     assert lockstep("metric", "--trace", out, "--run", "job", "--metric", "kernels").stdout == "18\n"
@@ -196,7 +190,7 @@ def test_a_folder_keeps_its_metrics_and_gives_them_to_every_run(job, define, tmp
     option[1].mkdir()
     assert lockstep("reprocess", out, *option).returncode == 0
     assert "kernels" not in later.runs["job"]["metrics"]
-    assert "kernels" not in site_of(later)["metric_info"]
+    assert "kernels" not in later.benchmark_data["metric_info"]
     assert not list((out / "current/metrics").iterdir())
 
 

@@ -6,7 +6,7 @@ import shutil
 import h5py
 import pytest
 
-from support.program import EXAMPLES, Output, copy_example, lockstep, process, trace_path
+from support.program import EXAMPLE_METRICS, Output, copy_example, lockstep, process, trace_path
 
 
 def edit_results(out):
@@ -52,9 +52,8 @@ def swap_shards(out):
 )
 def test_verify_recomputes_an_output_folder(edit, fault, tmp_path):
     job = copy_example(tmp_path / "slow-rank-3")
-    out = process(job, "--metrics-dir", EXAMPLES.parent / "metrics", out=tmp_path / "out").folder
+    out = process(job, *EXAMPLE_METRICS, out=tmp_path / "out").folder
     trace_path(job, 0).unlink()
     assert lockstep("verify", out).returncode == 0
     edit(out)
-    result = lockstep("verify", out)
-    assert (result.returncode, fault in result.stdout) == (1, True), result.stdout
+    assert fault in lockstep("verify", out, status=1).stdout

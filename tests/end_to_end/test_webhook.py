@@ -51,8 +51,8 @@ def test_a_busy_server_is_tried_again_and_a_refused_finding_holds_up_no_other(tm
     write_night(tmp_path / "in/a", 0, slow={1: 1.5})
     write_night(tmp_path / "in/b", 1, slow={3: 1.5})
     with webhook([500, 500, 500, 500, 429]) as (url, taken):
-        result = lockstep("process", tmp_path / "in", "--out", tmp_path / "out", "--webhook", url)
-        assert (result.returncode, "could not post 1 finding" in result.stderr) == (0, True)
+        result = lockstep("process", tmp_path / "in", "--out", tmp_path / "out", "--webhook", url, status=0)
+        assert "could not post 1 finding" in result.stderr
         lockstep("reprocess", tmp_path / "out", "--webhook", url)
         assert [notice["run"] for notice in taken] == ["b", "a"]
 

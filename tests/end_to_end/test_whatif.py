@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from replay_trials import record_throttled
-from support.program import EXAMPLES, TOOLS, lockstep, need_tool, process, save_trace, trace_path, unshare
+from support.program import EXAMPLES, lockstep, need_pytorch, need_tool, process, save_trace, trace_path, unshare
 from support.simulated import simulate
 from support.synthetic import write_job
 
@@ -20,8 +20,7 @@ JOBS = {
 
 
 def whatif(run, *options, status=0):
-    result = lockstep("whatif", run, "--json", *options)
-    assert result.returncode == status, result.stderr
+    result = lockstep("whatif", run, "--json", *options, status=status)
     answer = json.loads(result.stdout)
     assert all(warning in result.stderr for warning in answer["warnings"])
     return answer
@@ -174,8 +173,7 @@ def test_a_stored_run_gives_the_same_answer_without_its_traces(tmp_path):
     ],
 )
 def test_a_wrong_knob_is_explained(options, remedy):
-    result = lockstep("whatif", SLOW, *options.split())
-    assert (result.returncode, remedy in result.stderr) == (2, True), result.stderr
+    assert remedy in lockstep("whatif", SLOW, *options.split(), status=2).stderr
 
 
 def test_what_is_assumed_or_has_no_effect_is_said():
@@ -298,9 +296,7 @@ def test_a_recording_over_a_slow_link_is_put_down_to_that_link(tmp_path):
     """How well one rate predicts another depends on the machine's load, so bench/replay.py measures that."""
     need_tool("tc")
     unshare("--net", "--mount")
-    if not (python := TOOLS / "pytorch/bin/python").exists():
-        pytest.skip("PyTorch is not installed; scripts/test installs it where there is micromamba")
-    answer = whatif(record_throttled(python, tmp_path / "job", 10))
+    answer = whatif(record_throttled(need_pytorch(), tmp_path / "job", 10))
     assert answer["network"]["scale_out"]["source"] == "transfers"
     assert answer["network"]["scale_out"]["bytes_per_s"] < 10e6 / 8
     assert next(iter(answer["critical_path"]["by_kind_s"])) == "transfer"

@@ -10,10 +10,19 @@ import time
 import grpc
 import pytest
 
-from support.program import MPI_ENVIRONMENT, PROGRAM, PROJECT, TIMEOUT_SECONDS, lockstep, process, run, unshare
-from support.servers import eventually, free_port
-
-MPI_JOB = PROGRAM.parent / "examples/mpi_job"
+from support.program import (
+    MPI_ENVIRONMENT,
+    MPI_JOB,
+    PROGRAM,
+    PROJECT,
+    TIMEOUT_SECONDS,
+    eventually,
+    lockstep,
+    process,
+    run,
+    unshare,
+)
+from support.servers import free_port
 
 
 @pytest.fixture
@@ -71,8 +80,7 @@ def stored_calls(tmp_path):
 
 
 def run_job(tmp_path, steps):
-    job = lockstep("probe", "--rings", tmp_path / "rings", "--", "mpirun", "-n", 2, MPI_JOB, "--steps", steps)
-    assert job.returncode == 0, job.stderr
+    lockstep("probe", "--rings", tmp_path / "rings", "--", "mpirun", "-n", 2, MPI_JOB, "--steps", steps, status=0)
 
 
 @pytest.fixture

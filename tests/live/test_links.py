@@ -4,9 +4,8 @@ import os
 
 import pytest
 
-from support.program import PROJECT, need_tool, run, unshare
-from support.servers import eventually
-from watched_jobs import TORCH_PYTHON, gloo_job, mpi_job, watch
+from support.program import PROJECT, eventually, need_pytorch, need_tool, run, unshare
+from watched_jobs import gloo_job, mpi_job, watch
 
 CULPRIT = 2
 SLOW_LINK = [("slow_rank", "network", "network", [CULPRIT])]
@@ -37,8 +36,7 @@ def network(ranks, *commands):
 
 
 def shape(pid_file, command):
-    result = run("nsenter", "--target", pid_file.read_text().strip(), "--net", "--mount", *command.split())
-    assert result.returncode == 0, result.stderr
+    run("nsenter", "--target", pid_file.read_text().strip(), "--net", "--mount", *command.split(), status=0)
 
 
 def at_home(rank_variable):
@@ -52,8 +50,7 @@ def mpi_on_bridge(ranks, *options):
 
 
 def gloo_on_bridge(ranks, *options):
-    if not TORCH_PYTHON.exists():
-        pytest.skip("PyTorch is not installed")
+    need_pytorch()
     *launcher, python, script = gloo_job(ranks=ranks)
     settings = ["env", "MASTER_ADDR=10.9.0.1", "GLOO_SOCKET_IFNAME=eth0"]
     return [*launcher, *at_home("RANK"), *settings, python, script, "--elements", 125_000, *options]

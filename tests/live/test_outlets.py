@@ -1,12 +1,12 @@
 """Where the alert of a real job goes."""
 
-import json
 import re
 import shlex
 
+from support.files import json_lines
 from support.hung_job import hung_job
-from support.program import PROJECT
-from support.servers import eventually, free_port, get, series, webhook
+from support.program import PROJECT, eventually
+from support.servers import free_port, get, series, webhook
 
 
 def test_an_alert_reaches_every_outlet_once_and_is_withdrawn_on_recovery(tmp_path):
@@ -23,7 +23,7 @@ def test_an_alert_reaches_every_outlet_once_and_is_withdrawn_on_recovery(tmp_pat
         return [record for record in records if record["id"] == alert["id"]]
 
     def lines(path):
-        return about_it(map(json.loads, path.read_text().splitlines()))
+        return about_it(json_lines(path))
 
     with (
         webhook([503]) as (url, posted),

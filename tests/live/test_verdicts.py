@@ -3,15 +3,14 @@
 import pytest
 
 import watched_jobs
-from support.program import culprits, process
+from support.program import culprits, need_pytorch, process
 from watched_jobs import mpi_job, watch
 
 FAULT = ["--rank", 2, "--from-step", 12]
 
 
 def gloo_job(*options):
-    if not watched_jobs.TORCH_PYTHON.exists():
-        pytest.skip("PyTorch is not installed")
+    need_pytorch()
     return watched_jobs.gloo_job(*options)
 
 

@@ -11,10 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from support.program import PROGRAM, TIMEOUT_SECONDS, lockstep, run, unshare
+from support.program import LIBRARIES, MPI_JOB, PROGRAM, TIMEOUT_SECONDS, lockstep, run, unshare
 
-LIBRARIES = PROGRAM.parent / "lib/lockstep"
-MPI_JOB = PROGRAM.parent / "examples/mpi_job"
 PRINT_ENVIRONMENT = [sys.executable, "-I", "-c", "import json, os; print(json.dumps(dict(os.environ)))"]
 SIGNALS = [signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2]
 # `watch` passes signals on one by one, lowest first, so a second copy of any would come before this one.
@@ -49,7 +47,7 @@ def further_signals(watcher):
 def test_input_output_arguments_and_status_pass_through(tmp_path):
     words = ["[a,b]", "", "--out", "--", "%%", "two words", "--help"]
     script = 'cat; printf "<%s>" "$@"; echo grumble >&2; exit 7'
-    result = watch(tmp_path, "sh", "-c", script, "-", *words, stdin=None, input="fed\n")
+    result = watch(tmp_path, "sh", "-c", script, "-", *words, input="fed\n")
     assert (result.returncode, result.stdout) == (7, "fed\n" + "".join(f"<{word}>" for word in words))
     assert result.stderr.startswith("grumble\nlockstep: warning: no rank was seen")
 

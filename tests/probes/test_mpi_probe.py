@@ -5,19 +5,15 @@ from collections import Counter, defaultdict
 
 import pytest
 
-from support.program import PROGRAM, run
+from support.program import BUILD, LIBRARIES, MPI_JOB, run
 from support.rings import JOINED, LEFT, OPS, TYPES, UNEVEN, read_rings
 
-BUILD = PROGRAM.parent
-PROBE = BUILD / "lib/lockstep/liblockstep_mpi.so"
-# Looking for a fabric would take longer than the jobs do.
-ONE_NODE = {"OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self,vader"}
+PROBE = LIBRARIES / "liblockstep_mpi.so"
+ONE_NODE = {"OMPI_MCA_btl": "self,vader"}
 
 
 def probed(folder, *command):
-    result = run(*command, env=ONE_NODE | {"LD_PRELOAD": PROBE, "LD_BIND_NOW": "1", "LOCKSTEP_RINGS": folder})
-    assert result.returncode == 0, result.stderr
-    return result
+    return run(*command, env=ONE_NODE | {"LD_PRELOAD": PROBE, "LD_BIND_NOW": "1", "LOCKSTEP_RINGS": folder}, status=0)
 
 
 def play(folder, scene, open_calls=0, dropped=0):
@@ -137,7 +133,7 @@ def test_too_many_requests_are_counted(tmp_path):
     ("pattern", "calls"), [("mixed", 15), ("nonblocking", 3), ("grid", 11), ("halo", 12), ("pipeline", 24)]
 )
 def test_a_job_computes_the_same(tmp_path, pattern, calls):
-    job = ["mpirun", "-n", 4, BUILD / "examples/mpi_job", "--steps", 3, "--work-ms", 1, "--pattern", pattern]
+    job = ["mpirun", "-n", 4, MPI_JOB, "--steps", 3, "--work-ms", 1, "--pattern", pattern]
     checksum = run(*job, env=ONE_NODE).stdout.split()[-2:]
     assert checksum[0] == "checksum"
     assert probed(tmp_path, *job).stdout.split()[-2:] == checksum
@@ -147,7 +143,7 @@ def test_a_job_computes_the_same(tmp_path, pattern, calls):
 
 
 def test_a_job_runs_without_a_folder(tmp_path):
-    assert "done" in probed(tmp_path / "missing", "mpirun", "-n", 2, BUILD / "examples/mpi_job", "--steps", 2).stdout
+    assert "done" in probed(tmp_path / "missing", "mpirun", "-n", 2, MPI_JOB, "--steps", 2).stdout
 
 
 def test_programs_without_mpi_get_no_other_library(tmp_path):

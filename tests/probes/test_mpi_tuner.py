@@ -8,12 +8,12 @@ import sys
 
 import pytest
 
-from support.program import PROGRAM, lockstep, run, unshare
+from support.files import write_script
+from support.program import BUILD, LIBRARIES, PROGRAM, lockstep, run, unshare
 from support.rings import OPS, read_rings
 
-BUILD = PROGRAM.parent
-TUNER = BUILD / "lib/lockstep/liblockstep_mpi_tuner.so"
-ONE_NODE = {"OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self,vader", "OMPI_MCA_mpi_yield_when_idle": "1"}
+TUNER = LIBRARIES / "liblockstep_mpi_tuner.so"
+ONE_NODE = {"OMPI_MCA_btl": "self,vader", "OMPI_MCA_mpi_yield_when_idle": "1"}
 # How many algorithms suit groups of 2, 3, 4 and 5 ranks.
 ALGORITHMS = {
     "all_gather": (4, 3, 5, 3),
@@ -32,8 +32,7 @@ def job(scene, ranks=3, *options):
 
 
 def tune(out, *command, flags=(), status=0, env=None):
-    result = lockstep("tune", "--out", out, *flags, "--", *command, env=ONE_NODE | (env or {}))
-    assert result.returncode == status, result.stderr
+    result = lockstep("tune", "--out", out, *flags, "--", *command, env=ONE_NODE | (env or {}), status=status)
     written = json.loads((out / "tuning.json").read_text())
     assert written["status"] == status
     return written["classes"], result
@@ -105,8 +104,7 @@ def test_the_probe_sees_the_programs_calls_and_no_others(tmp_path, probe_is_outs
     rings = tmp_path / "rings"
     rings.mkdir(mode=0o700)
     outer, inner = [PROGRAM, "probe", "--rings", rings, "--"], [PROGRAM, "tune", "--out", tmp_path, "--"]
-    result = run(*(outer + inner if probe_is_outside else inner + outer), *job("brief", 2), env=ONE_NODE)
-    assert result.returncode == 0, result.stderr
+    run(*(outer + inner if probe_is_outside else inner + outer), *job("brief", 2), env=ONE_NODE, status=0)
     assert len(json.loads((tmp_path / "tuning.json").read_text())["classes"]) == 6
     for ring in (seen := read_rings(rings)):
         assert (len(ring.ended), ring.dropped) == (6 * 60, 0)
@@ -117,10 +115,8 @@ def test_the_probe_sees_the_programs_calls_and_no_others(tmp_path, probe_is_outs
 @pytest.mark.parametrize("own", [["-x", "HOME"], {"OMPI_MCA_mca_base_env_list": "HOME"}], ids=["x", "list"])
 def test_ranks_on_another_host_are_tuned(tmp_path, own):
     """The other host is this one under another name, reached by a stand-in for ssh that passes no variables."""
-    agent = tmp_path / "agent"
     rename = shlex.join([*unshare("--uts"), "sh", "-c", 'hostname far; eval "$*"', "sh"])
-    agent.write_text(f'#!/bin/sh\nshift\nexec env -i PATH={shlex.quote(os.environ["PATH"])} {rename} "$@"\n')
-    agent.chmod(0o755)
+    agent = write_script(tmp_path / "agent", f'shift; exec env -i PATH={shlex.quote(os.environ["PATH"])} {rename} "$@"')
     options = ["--host", "localhost,127.0.0.2", "--mca", "plm_rsh_agent", agent, "--mca", "btl", "tcp,self"]
     options += ["--mca", "btl_tcp_if_include", "lo", "--mca", "oob_tcp_if_include", "lo", "--bind-to", "none"]
     is_option = isinstance(own, list)

@@ -2,22 +2,20 @@
 
 import os
 import subprocess
-import time
 
 import pytest
 
-from support.program import PROGRAM, TIMEOUT_SECONDS, run
+from support.program import BUILD, eventually, run
 from support.rings import OPS, QUEUED, read_rings
 
-JOB = PROGRAM.parent / "tests/probes/nccl_job"
+JOB = BUILD / "tests/probes/nccl_job"
 SLURM = {"SLURM_PROCID": "1", "SLURM_NTASKS": "4", "SLURM_STEP_ID": "3"}
 OPEN_MPI = {"OMPI_COMM_WORLD_RANK": "2", "OMPI_COMM_WORLD_SIZE": "8", "PMIX_NAMESPACE": "77"}
 TORCHRUN = {"RANK": "5", "WORLD_SIZE": "16", "MASTER_ADDR": "node1", "MASTER_PORT": "29500"}
 
 
 def rings_of(folder, *options, **env):
-    result = run(JOB, "--ranks", 2, "--steps", 3, "--work-ms", 1, *options, env={"LOCKSTEP_RINGS": folder} | env)
-    assert result.returncode == 0, result.stderr
+    run(JOB, "--ranks", 2, "--steps", 3, "--work-ms", 1, *options, env={"LOCKSTEP_RINGS": folder} | env, status=0)
     return read_rings(folder)
 
 
@@ -59,9 +57,7 @@ def test_a_hang_shows_in_the_seats(tmp_path):
     command = [JOB, "--ranks", "3", "--fault", "mismatch", "--from-step", "2"]
     with subprocess.Popen(command, env=os.environ | {"LOCKSTEP_RINGS": tmp_path}) as job:
         try:
-            deadline = time.monotonic() + TIMEOUT_SECONDS
-            while state() != expected and job.poll() is None and time.monotonic() < deadline:
-                time.sleep(0.02)
+            eventually(lambda: state() == expected or job.poll() is not None)
             assert state() == expected
         finally:
             job.kill()

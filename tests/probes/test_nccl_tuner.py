@@ -10,10 +10,10 @@ from pathlib import Path
 
 import pytest
 
-from support.program import PROGRAM, TIMEOUT_SECONDS, lockstep, run, unshare
+from support.program import BUILD, PROGRAM, TIMEOUT_SECONDS, lockstep, run, unshare
 from support.rings import read_rings
 
-JOB = PROGRAM.parent / "tests/probes/nccl_tuned_job"
+JOB = BUILD / "tests/probes/nccl_tuned_job"
 DEFAULT = ("RING", "SIMPLE", 16, 512 << 10)
 # The optima of the job's model.
 BEST = ("TREE", "LL128", 6, 64 << 10)
@@ -35,14 +35,12 @@ def kernels_in(output):
 
 
 def run_job(*options, **env):
-    result = run(JOB, *options, env=env)
-    assert result.returncode == 0, result.stderr
+    result = run(JOB, *options, env=env, status=0)
     return kernels_in(result.stdout), result.stderr
 
 
 def tune(out, *options):
-    result = lockstep("tune", "--out", out, "--", JOB, *options)
-    assert result.returncode == 0, result.stderr
+    result = lockstep("tune", "--out", out, "--", JOB, *options, status=0)
     (entry,) = json.loads((out / "tuning.json").read_text())["classes"]
     return kernels_in(result.stdout), entry
 

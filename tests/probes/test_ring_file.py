@@ -4,12 +4,12 @@ import sys
 
 import pytest
 
-from support.program import PROGRAM, run, unshare
+from support.program import LIBRARIES, run, unshare
 from support.rings import read_rings
 
 PRELUDE = f"""
 import ctypes, os, resource
-probe = ctypes.CDLL({str(PROGRAM.parent / "lib/lockstep/liblockstep_probe.so")!r})
+probe = ctypes.CDLL({str(LIBRARIES / "liblockstep_probe.so")!r})
 def record():
     probe.lockstep_probe_end(probe.lockstep_probe_enter(group, 1, ctypes.c_int64(8), 0, -1, 1))
 """

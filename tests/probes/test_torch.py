@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from support.program import PROGRAM, PROJECT, TOOLS, run
+from support.program import LIBRARIES, PROJECT, need_pytorch, run
 from support.rings import JOINED, LEFT, OPS, TYPES, UNEVEN, read_rings
 
-MODULES = PROGRAM.parent / "lib/lockstep/python"
+MODULES = LIBRARIES / "python"
 AUTO = MODULES / "auto"
 ONE_RANK = """
 import torch, torch.distributed as dist
@@ -20,9 +20,7 @@ def start(): dist.init_process_group("gloo", store=dist.HashStore(), rank=0, wor
 
 @pytest.fixture(scope="module")
 def python():
-    if not (path := TOOLS / "pytorch/bin/python").exists():
-        pytest.skip("PyTorch is not installed; scripts/test installs it where there is micromamba")
-    return path
+    return need_pytorch()
 
 
 def environment(rings, *path):
@@ -177,8 +175,7 @@ def test_a_restart_by_torchrun_is_another_launch(python, tmp_path):
         "raise SystemExit(os.environ['TORCHELASTIC_RESTART_COUNT'] == '0')"
     )
     launcher = [python, "-m", "torch.distributed.run", "--master-addr", "127.0.0.1", "--max-restarts", 1]
-    result = run(*launcher, job, env=environment(tmp_path, AUTO))
-    assert result.returncode == 0, result.stderr
+    run(*launcher, job, env=environment(tmp_path, AUTO), status=0)
     first, second = read_rings(tmp_path)
     assert first.launch != second.launch
 

@@ -11,10 +11,11 @@ from pathlib import Path
 
 import pytest
 
-from support.program import PROGRAM, TIMEOUT_SECONDS, run
+from support.files import write_script
+from support.program import BUILD, eventually, run
 from support.slurm import standing_slurm_cluster
 
-DRIVER = PROGRAM.parent / "tests/launch_driver"
+DRIVER = BUILD / "tests/launch_driver"
 # A child, one in a session of its own, an orphan, and one that is stopped.
 FAMILY = """
     idle() { exec -a "$MARK" sleep 600; }
@@ -26,13 +27,6 @@ FAMILY = """
 """
 
 Ending = namedtuple("Ending", "kind seconds job_id reason")
-
-
-def until(condition):
-    deadline = time.monotonic() + TIMEOUT_SECONDS
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def processes_with(text, file):
@@ -58,26 +52,21 @@ class Job:
         return list(map(str, [*self.prefix, "env", path, DRIVER, self.kind, actions, *self.words]))
 
     def do(self, actions):
-        result = run(*self.command(actions), cwd=self.root)
-        assert result.returncode == 0, result.stderr
+        result = run(*self.command(actions), cwd=self.root, status=0)
         return Ending(*result.stdout.splitlines()) if result.stdout else None
 
     def shell(self, script):
-        result = run(*self.prefix, "bash", "-ec", script, cwd=self.root)
-        assert result.returncode == 0, result.stderr
-        return result.stdout
+        return run(*self.prefix, "bash", "-ec", script, cwd=self.root, status=0).stdout
 
     def spy(self, name, script):
-        (self.root / "bin").mkdir(exist_ok=True)
-        (self.root / "bin" / name).write_text(f"#!/bin/bash\nPATH=${{PATH#*:}}\n{script}\n")
-        (self.root / "bin" / name).chmod(0o755)
+        write_script(self.root / "bin" / name, f"PATH=${{PATH#*:}}\n{script}", "bash")
 
     def log(self, name="stdout"):
         return (self.folder / f"{name}.log").read_bytes().decode()
 
     def start_until_ready(self):
         self.do("start")
-        until(lambda: "ready" in self.log())
+        eventually(lambda: "ready" in self.log())
 
     def survivors(self):
         return processes_with(f"MARK={self.mark}", "environ")
@@ -123,7 +112,7 @@ def test_the_limit_ends_the_whole_tree_and_no_other_without_a_launcher(either):
     stubborn = "(trap '' TERM; while :; do sleep 0.1; done) &"
     job = either(f"{FAMILY}\n{stubborn}\ntrap 'echo asked; exit 0' TERM; echo ready; wait", limit=1.5)
     job.start_until_ready()
-    until(lambda: not job.survivors())
+    eventually(lambda: not job.survivors())
     ending = job.do("wait")
     assert (ending.kind, job.log()) == ("timeout", "ready\nasked\n")
     assert 1.5 <= float(ending.seconds) < 30
@@ -168,7 +157,7 @@ def test_real_failures_are_told_apart(local, script, kind, reason):
 def test_a_cleared_environment_hides_no_process(local):
     job = local('(env -i setsid bash -c "exec -a idle-$MARK sleep 600" &); echo ready; sleep 600')
     job.start_until_ready()
-    until(lambda: processes_with(f"idle-{job.mark}", "cmdline"))
+    eventually(lambda: processes_with(f"idle-{job.mark}", "cmdline"))
     job.do("cancel")
     assert processes_with(f"idle-{job.mark}", "cmdline") == []
 
@@ -181,7 +170,7 @@ def test_a_job_has_neither_its_launchers_files_nor_its_signals(local, tmp_path):
     command = ["env", "--default-signal=INT", *command]
     with subprocess.Popen(command, cwd=tmp_path, pass_fds=[writing], start_new_session=True) as launcher:
         os.close(writing)
-        until(lambda: job.survivors())
+        eventually(job.survivors)
         os.killpg(launcher.pid, signal.SIGINT)
     assert os.read(reading, 1) == b""
     os.close(reading)
@@ -211,7 +200,7 @@ echo "$SLURM_JOB_NAME" "$SLURM_JOB_PARTITION" "$SLURM_JOB_NUM_NODES" "$SLURM_JOB
     job = slurm(script, "--partition=night", "--hold", limit=2)
     job.spy("squeue", 'echo >>questions; exec squeue "$@"')
     with subprocess.Popen(job.command("start,wait"), cwd=job.root, stdout=subprocess.PIPE, text=True) as launcher:
-        until(lambda: (job.root / "questions").exists())
+        eventually(lambda: (job.root / "questions").exists())
         time.sleep(2.5)
         assert (job.root / "questions").read_text().count("\n") < 10  # of about 250 polls
         assert job.shell("squeue -h -o %l; scontrol release $(squeue -h -o %i)") == "7:00\n"

@@ -59,17 +59,14 @@ def edited(*changes, text=CARD):
 
 def remarks(path, status=0):
     """What `card check` says, as (line, column, message)."""
-    result = lockstep("card", "check", path)
-    assert result.returncode == status, result.stdout
+    result = lockstep("card", "check", path, status=status)
     form = rf"{re.escape(str(path))}:(\d+):(\d+): {'error' if status else 'warning'}: (.*)"
     found = [re.fullmatch(form, line) for line in result.stdout.splitlines()]
     return [(int(match[1]), int(match[2]), match[3]) for match in found]
 
 
 def draft(*arguments):
-    result = lockstep("card", "init", *arguments)
-    assert result.returncode == 0, result.stderr
-    return yaml.safe_load(result.stdout)
+    return yaml.safe_load(lockstep("card", "init", *arguments, status=0).stdout)
 
 
 def checks(*arguments):

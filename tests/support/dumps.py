@@ -5,6 +5,8 @@ import pickle
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 
+from support.files import write
+
 EPOCH_NS = 1_750_000_000 * 10**9
 CALL_NS = 5_000_000
 
@@ -153,8 +155,7 @@ def write_dumps(folder, dumps, name="fr_trace_{}"):
     """As JSON if the name says so, and otherwise as pickles."""
     for rank, dump in dumps.items():
         path = folder / name.format(rank)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(json.dumps(dump).encode() if path.suffix == ".json" else pickle.dumps(dump, protocol=2))
+        write(path, json.dumps(dump) if path.suffix == ".json" else pickle.dumps(dump, protocol=2))
     return folder
 
 

@@ -4,16 +4,16 @@ import gzip
 import json
 import pickle
 import re
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 from support.cards import CARD
 from support.dumps import Call, Job, as_unfinished_batches, told_line
+from support.files import write
 from support.hangs import as_gloo, hung_log
 from support.nsight import SCHEMA, Export, global_id, payload
-from support.program import EXAMPLES, PROJECT, load_trace, trace_path
+from support.program import EXAMPLES, PROJECT, load_trace, trace_path, zstd
 
 # What no generator writes, and what once broke a reader.
 KEPT_INPUTS = PROJECT / "fuzz/inputs"
@@ -22,7 +22,7 @@ TARGETS = sorted(path.stem.removesuffix("_target") for path in PROJECT.glob("fuz
 
 def encodings(text):
     yield gzip.compress(text[:100], mtime=0) + gzip.compress(text[100:], mtime=0)
-    yield subprocess.run(["zstd", "-c"], input=text, capture_output=True, check=True).stdout
+    yield zstd(text)
     yield text.decode().encode("utf-16")
 
 
@@ -115,13 +115,10 @@ def text():
 
 def write_seeds(target, folder):
     """With copies of its kept inputs. Returns their paths."""
-    folder.mkdir(parents=True, exist_ok=True)
     made = {"chrome": chrome, "dump": dump, "log": log, "nsight": nsight, "text": text}[target]()
-    seeds = {f"seed-{number}": seed.encode() if isinstance(seed, str) else seed for number, seed in enumerate(made)}
+    seeds = {f"seed-{number}": seed for number, seed in enumerate(made)}
     seeds |= {path.name: path.read_bytes() for path in KEPT_INPUTS.glob(f"{target}/*")}
-    for name, seed in seeds.items():
-        (folder / name).write_bytes(seed)
-    return [folder / name for name in seeds]
+    return [write(folder / name, seed) for name, seed in seeds.items()]
 
 
 if __name__ == "__main__":

@@ -1,10 +1,6 @@
 """Hung jobs that several tests start from."""
 
-from support.dumps import (
-    Job,
-    start_line,
-    timeout_lines,
-)
+from support.dumps import Job, start_line, timeout_lines
 
 
 def stopped_job(rank=5):
@@ -26,9 +22,3 @@ def as_gloo(dumps, failed):
 def hung_log(size=4, silent=2):
     ranks = range(size)
     return "".join([start_line(r, size) for r in ranks] + [timeout_lines(r) for r in ranks if r != silent])
-
-
-def write(path, text):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(text if isinstance(text, bytes) else text.encode())
-    return path

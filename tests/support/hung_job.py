@@ -5,15 +5,15 @@ import json
 import os
 import signal
 
-from support.program import MPI_ENVIRONMENT, PROGRAM
-from support.servers import eventually, running
+from support.program import MPI_ENVIRONMENT, MPI_JOB, PROGRAM, eventually
+from support.servers import running
 
 
 @contextlib.contextmanager
 def hung_job(out, *options):
     """Yields its alert, and a function that lets the rank go on."""
     pid = out.with_name(f"{out.name}.pid")
-    job = [PROGRAM.parent / "examples/mpi_job", "--steps", 10**6, "--fault", "stop", "--rank", 1, "--from-step", 30]
+    job = [MPI_JOB, "--steps", 10**6, "--fault", "stop", "--rank", 1, "--from-step", 30]
     noting_pid = ["sh", "-c", 'echo $$ > "$0$OMPI_COMM_WORLD_RANK$PMI_RANK"; exec "$@"', pid]
     watch = [PROGRAM, "watch", "--out", out, "--hang-after", 1, *options]
 

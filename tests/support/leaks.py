@@ -30,7 +30,7 @@ def everything_in(folder):
 
 
 def make_key(path):
-    assert lockstep("keygen", path).returncode == 0
+    lockstep("keygen", path, status=0)
     return path
 
 
@@ -40,14 +40,12 @@ def public(key):
 
 def share(command, source, *options, out, key, status=0):
     """Runs `anonymize` or `publish`, and returns all that it printed."""
-    result = lockstep(command, source, "--out", out, "--key-file", key, *options)
-    assert result.returncode == status, result.stderr
+    result = lockstep(command, source, "--out", out, "--key-file", key, *options, status=status)
     return result.stdout + result.stderr
 
 
 def revealed(folder, key):
-    result = lockstep("reveal", folder, "--key-file", key)
-    assert result.returncode == 0, result.stderr
+    result = lockstep("reveal", folder, "--key-file", key, status=0)
     return dict(line.split("\t") for line in result.stdout.splitlines())
 
 

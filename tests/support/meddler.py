@@ -10,8 +10,7 @@ from support.program import PROGRAM, run
 @functools.cache
 def _folder():
     folder = tempfile.TemporaryDirectory()
-    built = run("cc", "-shared", "-fPIC", "-o", f"{folder.name}/meddler.so", Path(__file__).with_suffix(".c"))
-    assert built.returncode == 0, built.stderr
+    run("cc", "-shared", "-fPIC", "-o", f"{folder.name}/meddler.so", Path(__file__).with_suffix(".c"), status=0)
     return folder
 
 

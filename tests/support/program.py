@@ -1,39 +1,67 @@
 """Runs the built program as a user would, and reads what it wrote."""
 
+import contextlib
 import gzip
 import json
 import os
 import shutil
 import subprocess
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
 import h5py
 import pytest
 
+from support.files import write
+
 PROJECT = Path(__file__).resolve().parents[2]
 PROGRAM = Path(os.environ.get("LOCKSTEP", PROJECT / "build/lockstep"))
+BUILD = PROGRAM.parent
+LIBRARIES = BUILD / "lib/lockstep"
+MPI_JOB = BUILD / "examples/mpi_job"
 TOOLS = Path(os.environ.get("LOCKSTEP_TOOLS", Path.home() / ".cache/lockstep"))
 DATA = PROJECT.parent / "shared/data"
 EXAMPLES = PROJECT / "examples/traces"
+EXAMPLE_METRICS = ["--metrics-dir", PROJECT / "examples/metrics"]
 # Only there to turn a hang into a failure.
 TIMEOUT_SECONDS = 300
 MPI_ENVIRONMENT = {
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
     "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    # Looking for a fabric would take longer than most jobs do.
+    "OMPI_MCA_pml": "ob1",
 }
+# Root can read anything unless it gives that up.
+AS_ORDINARY_USER = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.geteuid() == 0 else []
 
 
-def run(*command, env=None, **options):
+def run(*command, status=None, env=None, **options):
+    """With a `status`, the command has to end with it."""
     environment = os.environ | MPI_ENVIRONMENT | (env or {})
-    options = {"capture_output": True, "text": True, "stdin": subprocess.DEVNULL} | options
-    return subprocess.run(list(map(str, command)), env=environment, timeout=TIMEOUT_SECONDS, check=False, **options)
+    stdin = None if "input" in options else subprocess.DEVNULL
+    options = {"capture_output": True, "text": True, "stdin": stdin} | options
+    result = subprocess.run(list(map(str, command)), env=environment, timeout=TIMEOUT_SECONDS, check=False, **options)
+    assert status in (None, result.returncode), f"{result.stdout}\n{result.stderr}"
+    return result
 
 
 def lockstep(*arguments, processes=None, prefix=(), **options):
-    launcher = ["mpirun", "-n", processes] if processes else []
+    # After a status other than 0, mpirun would give processes that have all finished two more seconds to end.
+    launcher = ["mpirun", "--mca", "odls_base_sigkill_timeout", 0, "-n", processes] if processes else []
     return run(*prefix, *launcher, PROGRAM, *arguments, **options)
+
+
+def eventually(attempt):
+    """What `attempt` returns, once that is something."""
+    deadline = time.monotonic() + TIMEOUT_SECONDS
+    while time.monotonic() < deadline:
+        with contextlib.suppress(OSError):
+            if result := attempt():
+                return result
+        time.sleep(0.05)
+    raise TimeoutError
 
 
 def need_tool(name):
@@ -41,6 +69,18 @@ def need_tool(name):
     if not path:
         pytest.skip(f"{name} is not installed")
     return path
+
+
+def need_pytorch():
+    """The interpreter that has it."""
+    python = TOOLS / "pytorch/bin/python"
+    if not python.exists():
+        pytest.skip("PyTorch is not installed; scripts/test installs it where there is micromamba")
+    return python
+
+
+def zstd(content):
+    return run(need_tool("zstd"), input=content, text=False, status=0).stdout
 
 
 def unshare(*flags):
@@ -68,6 +108,18 @@ class Output:
         (entry,) = self.report["runs"]
         return entry
 
+    @property
+    def results_bytes(self):
+        return (self.folder / "results.h5").read_bytes()
+
+    @property
+    def prometheus_text(self):
+        return (self.folder / "metrics.prom").read_text()
+
+    @property
+    def benchmark_data(self):
+        return json.loads((self.folder / "site/benchmark_data.json").read_text())
+
     def table(self, name):
         """A table of results.h5 as a list of rows."""
         with h5py.File(self.folder / "results.h5") as results:
@@ -79,8 +131,7 @@ class Output:
 
 
 def process(*arguments, out, status=0, **options):
-    result = lockstep("process", *arguments, "--out", out, **options)
-    assert result.returncode == status, result.stderr
+    lockstep("process", *arguments, "--out", out, status=status, **options)
     return Output(out)
 
 
@@ -101,9 +152,8 @@ def load_trace(path):
 
 
 def save_trace(path, trace):
-    path.parent.mkdir(parents=True, exist_ok=True)
     text = json.dumps(trace).encode()
-    path.write_bytes(gzip.compress(text) if path.suffix == ".gz" else text)
+    write(path, gzip.compress(text, compresslevel=1) if path.suffix == ".gz" else text)
 
 
 def edit_traces(folder, edit):

@@ -1,13 +1,13 @@
 """A search over a script that writes one tiny trace, whose step takes as many milliseconds as it is told."""
 
 import json
-import os
+import shlex
 import subprocess
-import time
 
 import yaml
 
-from support.program import PROGRAM, TIMEOUT_SECONDS, lockstep
+from support.files import json_lines
+from support.program import PROGRAM, eventually, lockstep
 
 CARD = """\
 description: A job that isn't real
@@ -66,9 +66,7 @@ class Search:
         return ["search", self.home / "tuning.yaml", "--card", self.home / "card.yaml", "--out", self.out, *flags]
 
     def run(self, *flags, status=0):
-        result = lockstep(*self.words(*flags))
-        assert result.returncode == status, result.stdout + result.stderr
-        return result
+        return lockstep(*self.words(*flags), status=status)
 
     def start(self):
         """Its stderr goes to the file `progress`."""
@@ -76,12 +74,11 @@ class Search:
             return subprocess.Popen([PROGRAM, *self.words()], stdin=subprocess.DEVNULL, stderr=progress)
 
     def verify(self):
-        result = lockstep("verify", self.out)
-        assert result.returncode == 0, result.stdout + result.stderr
+        lockstep("verify", self.out, status=0)
 
     @property
     def history(self):
-        return [json.loads(line) for line in (self.out / "history.jsonl").read_text().splitlines()]
+        return json_lines(self.out / "history.jsonl")
 
     @property
     def best(self):
@@ -99,11 +96,9 @@ class Search:
         return yaml.safe_load((self.run_folder(trial) / "workload_card.yaml").read_text())
 
     def wait_for(self, job):
-        deadline = time.monotonic() + TIMEOUT_SECONDS
-        while job not in self.started:
-            assert time.monotonic() < deadline
-            time.sleep(0.02)
+        eventually(lambda: job in self.started)
 
 
-def simulate(flags):
-    return f'{os.fspath(PROGRAM)!r} simulate --out "$TRACE_DIR" --steps 4 --layers 1 --threads 1 {flags}'
+def simulation(flags):
+    """A script that leaves the traces of a simulated job."""
+    return f'{shlex.quote(str(PROGRAM))} simulate --out "$TRACE_DIR" --steps 4 --layers 1 --threads 1 {flags}'

@@ -7,7 +7,6 @@ import os
 import socket
 import subprocess
 import threading
-import time
 import urllib.request
 
 from prometheus_client.parser import text_string_to_metric_families
@@ -25,17 +24,6 @@ def get(url):
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return probe.getsockname()[1]
-
-
-def eventually(attempt):
-    """What `attempt` returns, once that is something."""
-    deadline = time.monotonic() + TIMEOUT_SECONDS
-    while time.monotonic() < deadline:
-        with contextlib.suppress(OSError):
-            if result := attempt():
-                return result
-        time.sleep(0.1)
-    raise TimeoutError
 
 
 @contextlib.contextmanager
@@ -58,6 +46,17 @@ def serving(folder, *options):
 
 
 @contextlib.contextmanager
+def answering(handler, port=0):
+    """Yields the URL of an HTTP server, without its last slash."""
+    with http.server.HTTPServer(("127.0.0.1", port), handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.02]).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
+@contextlib.contextmanager
 def webhook(statuses=(), port=0):
     """Answers with `statuses`, and from then on with 200. Yields its URL and the bodies that it has taken."""
     answers, taken = iter(statuses), []
@@ -76,12 +75,8 @@ def webhook(statuses=(), port=0):
         def log_message(self, *_):
             pass
 
-    with http.server.HTTPServer(("127.0.0.1", port), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.02,)).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}/hooks/s3cret", taken
-        finally:
-            server.shutdown()
+    with answering(Handler, port) as url:
+        yield f"{url}/hooks/s3cret", taken
 
 
 def series(text, name=None):

@@ -3,9 +3,9 @@
 from support.program import lockstep, process
 
 
-def simulate(folder, options):
-    result = lockstep("simulate", *options.split(), "--out", folder, "--truth", folder.parent / "truth.jsonl")
-    assert result.returncode == 0, result.stderr
+def simulate(folder, options, *more):
+    """`options` is split at its spaces."""
+    lockstep("simulate", *options.split(), *more, "--out", folder, status=0)
     return folder
 
 

@@ -51,12 +51,9 @@ def write_hand_made_job(folder):
 
 def ask(output, sql, *options):
     """The rows of the answer, as tuples."""
-    result = lockstep("query", output.folder, sql, "--json", *options)
-    assert result.returncode == 0, result.stderr
+    result = lockstep("query", output.folder, sql, "--json", *options, status=0)
     return [tuple(row.values()) for row in json.loads(result.stdout)]
 
 
 def ask_for_csv(output, sql):
-    result = lockstep("query", output.folder, sql)
-    assert result.returncode == 0, result.stderr
-    return list(csv.reader(io.StringIO(result.stdout)))
+    return list(csv.reader(io.StringIO(lockstep("query", output.folder, sql, status=0).stdout)))

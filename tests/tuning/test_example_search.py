@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from support.program import PROJECT, TOOLS, Output, load_trace, lockstep
+from support.files import json_lines
+from support.program import PROJECT, Output, load_trace, lockstep, need_pytorch
 from support.slurm import slurm_cluster
 
 EXAMPLE = PROJECT / "examples/search"
@@ -12,14 +13,10 @@ GLOBAL_BATCH = 128
 
 
 def search(out, *options, prefix=()):
-    python = TOOLS / "pytorch/bin/python"
-    if not python.exists():
-        pytest.skip("PyTorch is not installed; scripts/test installs it where there is micromamba")
     inputs = [EXAMPLE / "tuning.yaml", "--card", EXAMPLE / "workload_card.yaml"]
     options = ["--out", out, "--max-trials", 2, "--parallel", 2, *options]
-    result = lockstep("search", *inputs, *options, prefix=prefix, env={"PYTHON": str(python)})
-    assert result.returncode == 0, result.stderr
-    trials = [json.loads(line) for line in (out / "history.jsonl").read_text().splitlines()]
+    result = lockstep("search", *inputs, *options, prefix=prefix, env={"PYTHON": need_pytorch()}, status=0)
+    trials = json_lines(out / "history.jsonl")
     assert [trial["status"] for trial in trials] == ["success", "success"], result.stderr
 
     best = min(trials, key=lambda trial: trial["score"])
@@ -30,8 +27,7 @@ def search(out, *options, prefix=()):
         assert run["metrics"]["avg_step_time"]["value"] == pytest.approx(trial["score"])
         rate = 4 * run["metrics"]["tokens_per_second_per_device"]["value"]
         assert rate * trial["score"] == pytest.approx(GLOBAL_BATCH)
-    verified = lockstep("verify", out)
-    assert verified.returncode == 0, verified.stdout + verified.stderr
+    lockstep("verify", out, status=0)
     return trials
 
 

@@ -3,6 +3,7 @@
 import json
 import shlex
 
+from support.files import json_lines
 from support.program import PROGRAM, PROJECT, lockstep
 
 EXAMPLE = PROJECT / "examples/nccl-search"
@@ -18,7 +19,7 @@ exec {shlex.quote(str(PROGRAM))} simulate --dp 2 --steps 4 --ranks-per-host 1 --
 def search(out, *options, job):
     arguments = [EXAMPLE / "tuning.yaml", "--card", EXAMPLE / "workload_card.yaml", "--out", out, "--repeats", 1]
     result = lockstep("search", *arguments, *options, env={"JOB": job})
-    return result, [json.loads(line) for line in (out / "history.jsonl").read_text().splitlines()]
+    return result, json_lines(out / "history.jsonl")
 
 
 def test_it_starts_from_the_defaults_and_outlives_a_hang(tmp_path):

@@ -4,13 +4,13 @@ import contextlib
 import http.server
 import json
 import sys
-import threading
 
 import pytest
 
-from support.program import PROGRAM, run
+from support.program import LIBRARIES, run
+from support.servers import answering
 
-AGENT = PROGRAM.parent / "lib/lockstep/agents/openai_agent.py"
+AGENT = LIBRARIES / "agents/openai_agent.py"
 KEY = "made-up-key-5521"
 SITUATION = json.dumps({"space": [{"key": "tp", "choices": [1, 2]}], "history": []})
 
@@ -37,17 +37,13 @@ def endpoint(*replies):
         def do_GET(self):
             self.do_POST()
 
-    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}/v1/", requests
-        finally:
-            server.shutdown()
+    with answering(Handler) as url:
+        yield f"{url}/v1/", requests
 
 
 def ask(url, key=KEY, **options):
     environment = {"OPENAI_BASE_URL": url, "OPENAI_API_KEY": key, "no_proxy": "*"}
-    return run(sys.executable, AGENT, "--model", "small", env=environment, stdin=None, input=SITUATION, **options)
+    return run(sys.executable, AGENT, "--model", "small", env=environment, input=SITUATION, **options)
 
 
 def test_it_sends_the_situation_the_model_and_the_key():

@@ -4,8 +4,9 @@ import json
 
 import pytest
 
+from support.files import write_script
 from support.program import Output, lockstep, run
-from support.searches import CARD, Search, goal, simulate
+from support.searches import CARD, Search, goal, simulation
 
 
 def test_finds_the_best_and_puts_each_success_on_the_leaderboard(tmp_path):
@@ -143,7 +144,7 @@ def test_repeats_give_a_mean_and_its_error(tmp_path, other, runner_up):
 def test_each_trial_has_a_card_that_its_traces_bear_out(tmp_path):
     space = {"tp": [2, 4], "dp": [1, 2], "micro_batch_size": [2], "nccl_algo": ["Ring"]}
     card = CARD.replace("type: CPU", "type: GPU")
-    search = Search(tmp_path, simulate('--tp "$TP" --dp "$DP"'), space, card, constraints=["tp * dp != 4"])
+    search = Search(tmp_path, simulation('--tp "$TP" --dp "$DP"'), space, card, constraints=["tp * dp != 4"])
     search.run()
     assert [(line["config"]["tp"], line["config"]["dp"]) for line in search.history] == [(2, 1), (4, 2)]
     card = search.card(2)
@@ -213,7 +214,7 @@ def test_warns_when_cards_differ_in_work(tmp_path):
 
 @pytest.mark.parametrize(("tokens", "warns"), [("1024", True), ("$((4096 / N))", False)])
 def test_warns_when_only_the_traces_differ_in_work(tmp_path, tokens, warns):
-    script = simulate(f'--tp 2 --dp 2 --microbatches "$N" --tokens {tokens}') + '; rm -f "$TRACE_DIR"/*.yaml'
+    script = simulation(f'--tp 2 --dp 2 --microbatches "$N" --tokens {tokens}') + '; rm -f "$TRACE_DIR"/*.yaml'
     result = Search(tmp_path, script, {"n": [2, 4]}).run()
     assert ("work per step" in result.stderr) == warns
 
@@ -271,10 +272,8 @@ def test_a_policy_that_fails_keeps_the_results(tmp_path):
 
 def test_sbatch_gets_the_trials_values_and_its_refusal_ends_the_search(tmp_path, monkeypatch):
     mocks = tmp_path / "mocks"
-    mocks.mkdir()
-    for name, text in [("sbatch", f'echo "$@" > {tmp_path}/asked; echo no account >&2; exit 1'), ("squeue", "")]:
-        (mocks / name).write_text(f"#!/bin/sh\n{text}\n")
-        (mocks / name).chmod(0o755)
+    write_script(mocks / "sbatch", f'echo "$@" > {tmp_path}/asked; echo no account >&2; exit 1')
+    write_script(mocks / "squeue", "")
     monkeypatch.setenv("PATH", str(mocks), prepend=":")
     card = CARD.replace("total_count: 4", "total_count: 4, count_per_node: 4")
     options = ["--nodes={nodes}", "--gpus={devices}", "--comment=tp{tp}"]

@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+from support.files import json_lines
 from support.program import lockstep
 from support.searches import Search
 
@@ -25,9 +26,7 @@ def copy(original, tmp_path):
 
 
 def faults(folder, *flags):
-    result = lockstep("verify", folder, *flags)
-    assert result.returncode == 1, result.stdout + result.stderr
-    return result.stdout
+    return lockstep("verify", folder, *flags, status=1).stdout
 
 
 def line_of(record):
@@ -41,7 +40,7 @@ def digest(record):
 def forge(folder, edit):
     """Edits the history or the terms, and makes every hash fit again."""
     state = json.loads((folder / "search.json").read_text())
-    records = [json.loads(line) for line in (folder / "history.jsonl").read_text().splitlines()]
+    records = json_lines(folder / "history.jsonl")
     edit(records, state["terms"])
     head = digest(state["terms"])
     for record in records:
@@ -58,8 +57,7 @@ def forge(folder, edit):
 
 def test_a_copy_holds_and_ends_in_the_head(original, copy):
     head = original.history[-1]["hash"]
-    result = lockstep("verify", copy, "--head", head)
-    assert result.returncode == 0, result.stdout
+    result = lockstep("verify", copy, "--head", head, status=0)
     assert result.stdout.endswith(f"Head: {head}\n")
     assert "the head is" in faults(copy, "--head", original.history[-2]["hash"])
 
