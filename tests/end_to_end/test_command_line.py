@@ -1,3 +1,5 @@
+"""Help, wrong usage, and what a terminal and a log are shown."""
+
 import os
 import pty
 import re
@@ -6,18 +8,22 @@ import pytest
 
 from support.program import EXAMPLES, copy_example, lockstep, process
 
-COMMANDS = [
-    *([], ["card"]),
-    *([name] for name in ("process", "metric", "metrics", "query", "diff", "check", "forget", "simulate", "train")),
-    *(["card", name] for name in ("init", "check", "workloads", "schema")),
-]
+
+def help_pages(*command):
+    """Of the command, and of all that its help lists below it."""
+    page = lockstep(*command, "--help", status=0).stdout
+    pages = {" ".join(command): page}
+    for listing in re.findall(r"^Subcommands:\n(.*?)^\S", page, re.DOTALL | re.IGNORECASE | re.MULTILINE):
+        for name in re.findall(r"^  (\w[\w-]*)", listing, re.MULTILINE):
+            pages |= help_pages(*command, name)
+    return pages
 
 
-@pytest.mark.parametrize("command", COMMANDS)
-def test_help_has_an_example(command):
-    result = lockstep(*command, "--help")
-    assert result.returncode == 0
-    assert "Example:" in result.stdout
+def test_every_commands_help_has_an_example_of_it():
+    pages = help_pages()
+    assert pages.keys() >= {"", "process", "train", "card schema", "export perfetto"}
+    for command, page in pages.items():
+        assert f"lockstep {command}" in page.partition("Example:")[2], command
 
 
 @pytest.mark.parametrize(

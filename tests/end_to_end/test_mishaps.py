@@ -97,7 +97,7 @@ def test_damage_to_the_cache_is_mended_though_nothing_is_stale(job, tmp_path, pa
         output.folder,
         "SELECT (SELECT sum(duration_ns) FROM events), (SELECT sum(wait_ns) FROM collectives)",
     ]
-    expected = output.runs, lockstep(*question).stdout
+    expected = output.runs, lockstep(*question, status=0).stdout
     victim = min((output.folder / "cache" / part).iterdir())
     content = victim.read_bytes()
     if harm == "delete":
@@ -118,7 +118,8 @@ def test_a_damaged_shard_is_rebuilt(tmp_path, place):
         at = int(place * len(content))
         content[at : at + 64] = bytes(range(64))
         shard.write_bytes(content)
-    assert process(EXAMPLES, out=tmp_path).runs == expected
+    output = process(EXAMPLES, out=tmp_path)
+    assert (output.runs, output.report["work"]["files_parsed"]) == (expected, 8)
 
 
 def test_calls_that_have_rotted_unseen_are_made_again_when_sql_needs_them(job, tmp_path):
@@ -172,7 +173,8 @@ def test_a_file_that_crashes_the_reader_twice_is_set_aside(job, tmp_path, crash)
 
 def test_being_killed_is_held_against_no_file(job, tmp_path):
     for _ in range(3):
-        run(*meddled(file="rank2", signal=int(signal.SIGKILL)), "process", job, "--out", tmp_path / "out")
+        killed = run(*meddled(file="rank2", signal=int(signal.SIGKILL)), "process", job, "--out", tmp_path / "out")
+        assert killed.returncode == -signal.SIGKILL
     assert process(job, out=tmp_path / "out").only_run["ranks_read"] == 4
 
 

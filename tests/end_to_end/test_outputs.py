@@ -66,8 +66,7 @@ def test_promtool_accepts_the_metrics(output):
 
 
 def test_prometheus_has_the_findings_and_a_bounded_number_of_ranks(output):
-    text = output.prometheus_text
-    families = {family.name: family.samples for family in text_string_to_metric_families(text)}
+    families = {family.name: family.samples for family in text_string_to_metric_families(output.prometheus_text)}
     assert all(name.startswith("lockstep_") for name in families)
     lost = {sample.labels["kind"]: sample for sample in families["lockstep_finding_lost_seconds"]}
     assert lost.keys() == {"slow_rank", "slow_collective"}

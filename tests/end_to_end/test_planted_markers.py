@@ -32,6 +32,10 @@ torchrun --nproc_per_node 4 --master_addr head train.py --tp=2
 """
 
 
+def without_numbers(value):
+    return json.loads(json.dumps(value), parse_int=lambda _: 0, parse_float=lambda _: 0)
+
+
 class Planter:
     def __init__(self, root):
         self.root = root
@@ -53,6 +57,8 @@ class Planter:
             yield from self.spoilings(value)
         elif isinstance(value, list):
             for i, item in enumerate(value):
+                if isinstance(item, dict) and without_numbers(item) in map(without_numbers, value[:i]):
+                    continue  # the same event of another worker, or at another time
                 yield from ([*value[:i], variant, *value[i + 1 :]] for variant in self.variants(item))
         elif isinstance(value, dict):
             yield value | {self.marker(): self.marker()}
@@ -80,10 +86,10 @@ class Planter:
 
 
 def chrome_traces(plant):
-    for seed in sorted(KEPT_INPUTS.glob("chrome/*.json")):
-        for variant in plant.variants(
-            json.loads(seed.read_text()) if seed.stem not in ("kineto_repairs", "shared_trace") else {}
-        ):
+    left_out = ["kineto_repairs", "shared_trace"]  # invalid JSON, and the policy's own output
+    seeds = [seed for seed in sorted(KEPT_INPUTS.glob("chrome/*.json")) if seed.stem not in left_out]
+    for trace in [{}, *(json.loads(seed.read_text()) for seed in seeds)]:
+        for variant in plant.variants(trace):
             plant.add({"w-0.trace.json": json.dumps(variant)})
 
 

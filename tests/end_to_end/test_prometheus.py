@@ -127,7 +127,8 @@ def test_the_series_stay_under_their_caps_and_findings_are_the_last_to_go(tmp_pa
     assert 48_000 < len(samples) == own["series"].value <= 50_000
     assert 900 < sum(sample.labels.get("run") == "slow" for sample in samples) <= 2000
     assert own["finding_lost_seconds"].labels["run"] == "slow"
-    assert own["runs_left_out"].value == 0 < by("reason", [s for s in samples if "reason" in s.labels])["cap"]
+    left_out = by("reason", [sample for sample in samples if sample.name == "lockstep_runs_left_out"])
+    assert left_out["old"] == 0 < left_out["cap"]
 
 
 def test_users_text_stays_text(tmp_path):
@@ -197,7 +198,7 @@ def test_a_push_replaces_the_last_one(tmp_path):
         assert [finding.labels[key] for key in ("job", "run", "rank")] == ["lockstep", 'a"b', "3"]
 
         process(EXAMPLES / "healthy", out=tmp_path / "out")
-        lockstep("forget", tmp_path / "out", 'a"b')
+        lockstep("forget", tmp_path / "out", 'a"b', status=0)
         assert lockstep("reprocess", tmp_path / "out", "--push", address).returncode == 0
         text = get(f"http://{address}/metrics")
         assert (series(text, "finding_lost_seconds"), by("run", series(text, "run_info"))) == ([], {"healthy": 1})

@@ -8,7 +8,7 @@ import h5py
 import pytest
 
 from support.dumps import Job, write_dumps
-from support.leaks import assert_same_results, everything_in, make_key, public, revealed, share
+from support.leaks import assert_same_results, everything_in, make_key, manifest_of, public, revealed, share
 from support.nights import card, write_hung_log, write_night
 from support.program import EXAMPLE_METRICS, EXAMPLES, Output, copy_example, edit_traces, lockstep, process
 from support.simulated import simulate
@@ -266,5 +266,6 @@ def test_ordinary_words_as_names_are_no_leak(key, tmp_path):
         twice = card(dataset="FlashAttention gb300", attention="FlashAttention")
         job = write_night(tmp_path / "in" / name, 0, twice)
         edit_traces(job, lambda trace, host=host: trace.update(host_name=host, username="max", job_id="1"))
-    process(tmp_path / "in", *public(key), out=tmp_path / "out")
+    assert len(process(tmp_path / "in", *public(key), out=tmp_path / "out").runs) == 4
     share("anonymize", tmp_path / "in", out=tmp_path / "shared", key=key)
+    assert len(manifest_of(tmp_path / "shared")["runs"]) == 4

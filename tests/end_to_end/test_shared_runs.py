@@ -12,10 +12,11 @@ import pytest
 
 from support.cards import CARD
 from support.dumps import Job, write_dumps
+from support.files import write
 from support.hangs import hung_log
 from support.leaks import assert_same_results, everything_in, make_key, manifest_of, public, revealed, share
 from support.nights import write_night
-from support.program import EXAMPLES, copy_example, load_trace, lockstep, process, save_trace, trace_path
+from support.program import EXAMPLES, Output, copy_example, load_trace, lockstep, process, save_trace, trace_path
 from support.simulated import simulate
 
 RUN = EXAMPLES / "slow-rank-3"
@@ -49,7 +50,7 @@ def test_every_real_run_keeps_its_results_and_loses_its_names(data, key, tmp_pat
     names = revealed(tmp_path / "public", key)
     usable = {name for name, entry in internal.runs.items() if entry["status"] != "failed"}
     for folder in ["published", "public", "reprocessed"]:
-        runs = {names[run["name"]]: run for run in json.loads((tmp_path / folder / "report.json").read_text())["runs"]}
+        runs = {names[name]: run for name, run in Output(tmp_path / folder).runs.items()}
         assert usable <= runs.keys()
         for name in usable:
             assert_same_results(runs[name], internal.runs[name])
@@ -271,8 +272,7 @@ def test_what_a_shared_run_lacks_or_has_too_much_is_a_problem(shared, tmp_path):
 def test_no_number_in_a_shared_run_can_crash_the_job(key, tmp_path):
     simulate(tmp_path / "in/slow", "--tp 2 --pp 2 --layers 2 --steps 3")
     write_dumps(tmp_path / "in/hung", Job.training(tp=2, pp=2, steps=1).stop(1, before=3).dumps())
-    (tmp_path / "in/stuck").mkdir()
-    (tmp_path / "in/stuck/job.log").write_text(hung_log())
+    write(tmp_path / "in/stuck/job.log", hung_log())
     share("anonymize", tmp_path / "in", out=tmp_path / "shared", key=key)
 
     dice = random.Random(3)

@@ -10,29 +10,43 @@ from support.meddler import meddled
 from support.program import EXAMPLES, MPI_JOB, PROGRAM, PROJECT, Output, copy_example, process, run, trace_path
 from support.slurm import slurm_cluster
 
+PROCESS = PROJECT / "slurm/process.sbatch"
+# `sbatch --wait` would sleep for up to half a minute between two looks.
+RUN_BATCH = """
+    run_batch() {
+        local id; id=$(sbatch --parsable "$@")
+        while [[ -n $(squeue --noheader) ]]; do sleep 0.3; done
+        scontrol show job "$id" | grep -o 'ExitCode=[0-9]*:[0-9]*'
+    }
+"""
+
 
 @pytest.fixture
-def cluster():
-    with slurm_cluster() as words:
-        yield words
+def on_cluster(tmp_path):
+    """Runs a script in tmp_path. Returns its result, and the logs of the jobs."""
+
+    def on_cluster(script, *arguments, **options):
+        with slurm_cluster() as words:
+            result = run(*words, "bash", "-c", RUN_BATCH + script, "-", *arguments, cwd=tmp_path, **options)
+        return result, "".join(log.read_text() for log in tmp_path.rglob("lockstep-*.log"))
+
+    return on_cluster
 
 
-def test_the_batch_script_spans_two_nodes_and_passes_on_the_status(cluster, tmp_path):
+def test_the_batch_script_spans_two_nodes_and_passes_on_the_status(on_cluster, tmp_path):
     collection = tmp_path / "my traces"
     copy_example(collection / "slow")
     trace_path(copy_example(collection / "damaged", "healthy"), 0).write_bytes(b"")
     write_script(tmp_path / "spy", f'touch "ran-on-$SLURMD_NODENAME"\nexec "{PROGRAM}" "$@"')
 
     script = """
-        sbatch --wait "$1" "$2" first; echo "first $?"
-        LOCKSTEP=$PWD/spy sbatch --wait --ntasks-per-node=2 "$1" "my traces" second; echo "second $?"
+        run_batch "$1" "$2" first
+        LOCKSTEP=$PWD/spy run_batch --ntasks-per-node=2 "$1" "my traces" second
         srun --nodes=2 --mpi=none "$3" process "$2" --out third
     """
-    result = run(*cluster, "bash", "-c", script, "-", PROJECT / "slurm/process.sbatch", EXAMPLES, PROGRAM, cwd=tmp_path)
-    logs = "".join(log.read_text() for log in tmp_path.glob("lockstep-*.log"))
+    result, logs = on_cluster(script, PROCESS, EXAMPLES, PROGRAM)
 
-    assert "first 0" in result.stdout, result.stderr + logs
-    assert "second 3" in result.stdout, result.stderr + logs
+    assert result.stdout.split() == ["ExitCode=0:0", "ExitCode=3:0"], result.stderr + logs
     assert {path.name for path in tmp_path.glob("ran-on-*")} == {"ran-on-left", "ran-on-right"}
     assert Output(tmp_path / "first").runs == process(EXAMPLES, out=tmp_path / "a").runs
     assert Output(tmp_path / "second").runs == process(collection, out=tmp_path / "b", status=3).runs
@@ -44,18 +58,15 @@ def start(**meddling):
     return f'exec {shlex.join(map(str, meddled(**meddling)))} "$@"'
 
 
-def test_at_its_time_limit_the_job_stops_requeues_and_finishes(cluster, tmp_path):
+def test_at_its_time_limit_the_job_stops_requeues_and_finishes(on_cluster, tmp_path):
     # On the first attempt, each process is held in its first file until Slurm signals its process group.
     held = start(file=".json.gz", command="exec sh wait-for-signal")
     write_script(tmp_path / "held", f'[[ -z $SLURM_RESTART_COUNT ]] || exec "{PROGRAM}" "$@"\n{held}', "bash")
     (tmp_path / "wait-for-signal").write_text("trap 'exit 0' USR1; while :; do sleep 0.1; done")
-    script = """
-        LOCKSTEP=$PWD/held sbatch --wait --nodes=2 --time=2 "$1" "$2" out --threads 1; echo "status $?"
-    """
-    result = run(*cluster, "bash", "-c", script, "-", PROJECT / "slurm/process.sbatch", EXAMPLES, cwd=tmp_path)
-    log = "".join(log.read_text() for log in tmp_path.glob("lockstep-*.log"))
+    script = 'LOCKSTEP=$PWD/held run_batch --nodes=2 --time=2 "$1" "$2" out --threads 1'
+    result, log = on_cluster(script, PROCESS, EXAMPLES)
 
-    assert "status 0" in result.stdout, result.stderr + log
+    assert "ExitCode=0:0" in result.stdout, result.stderr + log
     assert "stopped by a signal" in log
     assert log.count("Going back into the queue") == 1
     output = Output(tmp_path / "out")
@@ -63,18 +74,17 @@ def test_at_its_time_limit_the_job_stops_requeues_and_finishes(cluster, tmp_path
     assert output.runs == process(EXAMPLES, out=tmp_path / "undisturbed").runs
 
 
-def test_the_job_gets_past_a_file_that_crashes_it(cluster, tmp_path):
+def test_the_job_gets_past_a_file_that_crashes_it(on_cluster, tmp_path):
     write_script(tmp_path / "frail", start(file="healthy/rank2", signal=int(signal.SIGSEGV)))
-    script = 'LOCKSTEP=$PWD/frail sbatch --wait "$1" "$2" out; echo "status $?"'
-    result = run(*cluster, "bash", "-c", script, "-", PROJECT / "slurm/process.sbatch", EXAMPLES, cwd=tmp_path)
-    log = "".join(log.read_text() for log in tmp_path.glob("lockstep-*.log"))
+    script = 'LOCKSTEP=$PWD/frail run_batch "$1" "$2" out'
+    result, log = on_cluster(script, PROCESS, EXAMPLES)
 
-    assert "status 3" in result.stdout, result.stderr + log
+    assert "ExitCode=3:0" in result.stdout, result.stderr + log
     assert log.count("a reader crashed") == 2
     assert [entry["ranks_read"] for entry in Output(tmp_path / "out").runs.values()] == [3, 4]
 
 
-def test_the_nightly_job_survives_bad_nights_and_never_doubles(cluster, tmp_path):
+def test_the_nightly_job_survives_bad_nights_and_never_doubles(on_cluster, tmp_path):
     (tmp_path / "site.conf").write_text(
         f"""
         PARTITION=night
@@ -103,8 +113,7 @@ def test_the_nightly_job_survives_bad_nights_and_never_doubles(cluster, tmp_path
         cp sound.conf site.conf
         next_night; report mended
     """
-    result = run(*cluster, "bash", "-c", script, "-", PROJECT / "slurm", cwd=tmp_path)
-    logs = "".join(log.read_text() for log in tmp_path.rglob("lockstep-nightly-*.log"))
+    result, logs = on_cluster(script, PROJECT / "slurm")
 
     assert [line for line in result.stdout.splitlines() if ":" in line] == [
         "unmounted: lockstep-nightly night perf, ",
@@ -117,18 +126,15 @@ def test_the_nightly_job_survives_bad_nights_and_never_doubles(cluster, tmp_path
     assert Output(tmp_path / "out").runs.keys() == {"healthy", "slow"}
 
 
-def test_a_watched_job_is_heard_from_both_nodes_and_keeps_its_status(cluster, tmp_path):
+def test_a_watched_job_is_heard_from_both_nodes_and_keeps_its_status(on_cluster, tmp_path):
     job = [MPI_JOB, "--steps", 30, "--fault", "sleep", "--rank", 3, "--seconds", 5]
     command = ["sh", "-c", 'srun --mpi=pmix "$@" && exit 7', "-", *job]
     script = """
-        sbatch --nodes=2 --ntasks-per-node=2 "$@"
-        while [[ -n $(squeue --noheader) ]]; do sleep 0.3; done  # sbatch --wait would sleep for half a minute
-        scontrol show job 1 | grep -o 'ExitCode=[0-9]*'
+        run_batch --nodes=2 --ntasks-per-node=2 "$@"
         srun --nodes=2 --mpi=none ls -A /dev/shm
     """
     watch = [PROJECT / "slurm/watch.sbatch", "live out", "--hang-after", 2, "--"]
-    result = run(*cluster, "bash", "-c", script, "-", *watch, *command, cwd=tmp_path, env={"LOCKSTEP": str(PROGRAM)})
-    log = "".join(log.read_text() for log in tmp_path.glob("lockstep-*.log"))
+    result, log = on_cluster(script, *watch, *command, env={"LOCKSTEP": str(PROGRAM)})
 
     assert "ExitCode=7" in result.stdout, result.stderr + log
     assert "lockstep" not in result.stdout

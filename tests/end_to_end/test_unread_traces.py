@@ -12,8 +12,9 @@ TIMELINE = [{"ph": "X", "name": "forward", "cat": "forward", "pid": 0, "tid": 0,
 
 def test_real_ones_get_their_reasons(data, tmp_path):
     runs = process(data / "chakra", data / "xla", out=tmp_path, status=3).runs
-    (problem,) = runs["chakra"]["problems"]
-    assert "execution trace" in problem["message"]
+    for name, reason in [("chakra", "execution trace"), ("xplane", ".xplane.pb")]:
+        (problem,) = runs[name]["problems"]
+        assert reason in problem["message"]
 
 
 def test_another_tools_chrome_trace_gets_its_reason(tmp_path):

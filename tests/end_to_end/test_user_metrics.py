@@ -2,10 +2,10 @@
 
 import re
 import shutil
-import time
 
 import pytest
 
+from speed_timing import children_cpu_seconds
 from support.files import write
 from support.metrics import values
 from support.program import EXAMPLE_METRICS, EXAMPLES, Output, lockstep, process
@@ -164,14 +164,16 @@ def test_reserved_and_unsafe_names_are_left_out(job, define, tmp_path):
 
 
 def test_an_endless_metric_is_not_tried_on_every_rank(define, tmp_path):
-    def seconds_for(ranks):
+    """Trying it on each would cost 64 times as much. CPU time, unlike the clock, does not follow the machine's load."""
+
+    def cpu_seconds_for(ranks):
         job = write_job(tmp_path / f"job{ranks}", tp=1, dp=ranks, steps=2, layers=1)
-        began = time.monotonic()
+        before = children_cpu_seconds()
         entry = process(job, *define(endless=ENDLESS), "--threads", 1, out=tmp_path / f"out{ranks}").only_run
         assert "on rank 0" in entry["metrics"]["endless"]["reason"]
-        return time.monotonic() - began
+        return children_cpu_seconds() - before
 
-    assert seconds_for(128) < 16 * seconds_for(2)
+    assert cpu_seconds_for(128) < 16 * cpu_seconds_for(2)
 
 
 def test_a_folder_keeps_its_metrics_and_gives_them_to_every_run(job, define, tmp_path):

@@ -1,3 +1,5 @@
+"""`process --webhook`."""
+
 import shutil
 
 from support.nights import write_hung_log, write_night

@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from replay_trials import record_throttled
+from support.metrics import metrics_of
 from support.program import EXAMPLES, lockstep, need_pytorch, need_tool, process, save_trace, trace_path, unshare
 from support.simulated import simulate
 from support.synthetic import write_job
@@ -205,16 +206,15 @@ def test_balancing_leaves_equal_ranks_as_they_are(tmp_path):
     assert whatif(job, "--balanced")["speedup"] == pytest.approx(1, abs=0.002)
 
 
-def write_gloo_job(folder, spans):
-    """Both ranks have the same (name, thread, start, end), in milliseconds."""
-    events = [
-        {"ph": "X", "cat": "cpu_op", "name": name, "pid": 1, "tid": tid, "ts": 1e3 * start, "dur": 1e3 * (end - start)}
-        for name, tid, start, end in spans
-    ]
-    for rank in range(2):
-        save_trace(
-            folder / f"rank{rank}.json", {"distributedInfo": {"rank": rank, "world_size": 2}, "traceEvents": events}
-        )
+def write_gloo_job(folder, spans, spans_of_rank_1=None):
+    """Of two ranks. A span is (name, thread, start, end), in milliseconds."""
+    for rank, own in enumerate([spans, spans_of_rank_1 or spans]):
+        events = [
+            {"ph": "X", "cat": "cpu_op", "name": name, "pid": 1, "tid": tid, "ts": 1e3 * at, "dur": 1e3 * (end - at)}
+            for name, tid, at, end in own
+        ]
+        trace = {"distributedInfo": {"rank": rank, "world_size": 2}, "traceEvents": events}
+        save_trace(folder / f"rank{rank}.json", trace)
     return folder
 
 
@@ -250,31 +250,16 @@ def test_steps_that_only_accumulate_gradients_are_not_taken_for_all(tmp_path):
 
 def test_a_replay_that_is_far_off_warns(tmp_path):
     """Rank 1 comes to its only measured step 50 ms late, so rank 0 waits for what lies before that step."""
-    for rank, (begin, call) in enumerate([(100, 101), (150, 151)]):
-        spans = [("ProfilerStep#1", 1, 0, begin), ("ProfilerStep#2", 1, begin, 160), ("ProfilerStep#3", 1, 160, 170)]
-        events = [
-            {
-                "ph": "X",
-                "cat": "user_annotation",
-                "name": name,
-                "pid": 1,
-                "tid": tid,
-                "ts": 1e3 * start,
-                "dur": 1e3 * (end - start),
-            }
-            for name, tid, start, end in [*spans, ("gloo:all_reduce", 2, call, 152)]
-        ]
-        save_trace(
-            tmp_path / f"job/rank{rank}.json",
-            {"distributedInfo": {"rank": rank, "world_size": 2}, "traceEvents": events},
-        )
-    answer = whatif(tmp_path / "job")
+
+    def spans(begin):
+        steps = [("ProfilerStep#1", 1, 0, begin), ("ProfilerStep#2", 1, begin, 160), ("ProfilerStep#3", 1, 160, 170)]
+        return [*steps, ("gloo:all_reduce", 2, begin + 1, 152)]
+
+    job = write_gloo_job(tmp_path / "job", spans(100), spans(150))
+    answer = whatif(job)
     assert (answer["measured_step_s"], answer["replayed_step_s"]) == pytest.approx((0.035, 0.010))
     assert "off by -71.4%" in answer["warnings"][0]
-    assert (
-        "doubtful"
-        in process(tmp_path / "job", out=tmp_path / "out").only_run["metrics"]["scale_up_bw_utility"]["detail"]
-    )
+    assert "doubtful" in metrics_of(job, tmp_path)["scale_up_bw_utility"]["detail"]
 
 
 def test_real_jobs_replay_as_they_ran(data):

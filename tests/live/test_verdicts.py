@@ -88,7 +88,8 @@ def test_a_hang_that_ends_is_withdrawn_and_leaves_no_hung_run(tmp_path):
     with watch(tmp_path, mpi_job("--steps", 120, "--fault", "sleep", "--seconds", 4, *FAULT)) as job:
         assert job.wait() == 0
     assert hangs(job.alerts) == [("not_entered", [2])]
-    assert job.withdrawals == ["recovered"]
+    (hang,) = (alert["id"] for alert in job.alerts if alert["kind"] == "hang")
+    assert [line["reason"] for line in job.lines("withdrawn.jsonl") if line["id"] == hang] == ["recovered"]
     assert process(tmp_path / "runs", out=tmp_path / "processed").only_run["verdict"] != "hung"
 
 

@@ -184,20 +184,21 @@ def test_the_degrees_and_devices_of_a_card_agree(tmp_path, space, script, layout
 
 
 @pytest.mark.parametrize(
-    "link", ['ln -s "$PWD/own/rank0_trace.json" "$TRACE_DIR"', 'rmdir "$TRACE_DIR"; ln -s "$PWD/own" "$TRACE_DIR"']
+    "link",
+    [
+        'ln -s "$PWD/own/rank0_trace.json" "$TRACE_DIR"',
+        'rmdir "$TRACE_DIR"; ln -s "$PWD/own" "$TRACE_DIR"',
+        'ln -s "$PWD/own" "$TRACE_DIR/profile"',
+        'ln own/* "$TRACE_DIR"',
+    ],
+    ids=["file", "whole folder", "folder within", "hard link"],
 )
 def test_linked_traces_outlive_the_next_trial(tmp_path, link):
     search = Search(tmp_path, f'mkdir -p own; TRACE_DIR=own trace "$MS"; {link}')
     search.run()
     search.verify()
+    assert [line["score"] for line in search.history] == [0.03, 0.01, 0.02]
     assert [path.name for path in (search.home / "own").iterdir()] == ["rank0_trace.json"]
-
-
-@pytest.mark.parametrize("link", ['ln -s "$PWD/reused" "$out/profile"', 'ln reused/* "$out"'])
-def test_linked_traces_are_kept_from_the_next_trial(tmp_path, link):
-    search = Search(tmp_path, f'out=$TRACE_DIR; mkdir -p reused; TRACE_DIR=reused trace "$MS"; {link}')
-    search.run()
-    search.verify()
 
 
 def test_the_batch_in_a_scripts_own_card_counts_even_if_it_is_the_searchs(tmp_path):
