@@ -97,5 +97,14 @@ TEST_F(StoredRun, ARankThatComesBackAsAnotherProcessBeginsANewRun) {
   EXPECT_EQ(name_run_of(runs, again), first + "-2");
 }
 
+TEST_F(StoredRun, ALogOfANewerReleaseIsNotWrittenOver) {
+  const fs::path runs = folder.path() / "named";
+  const ProbedRank& rank = ranks[0].report.rank;
+  const std::string first = name_run_of(runs, rank);
+  fs::create_directories(runs / first / "capture_1");
+  std::ofstream(runs / first / "capture_1/rank0.calls") << "LOCKSTEP CALLS99\n";
+  EXPECT_EQ(name_run_of(runs, rank), first + "-2");
+}
+
 }  // namespace
 }  // namespace lockstep::live

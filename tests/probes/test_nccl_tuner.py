@@ -120,6 +120,14 @@ def test_a_table_without_a_usable_choice_leaves_the_default(folder, changes):
     assert (set(kernels), warnings) == ({DEFAULT}, "")
 
 
+def test_a_table_of_a_newer_release_is_not_followed(folder):
+    table = write_table(folder / "table.json")
+    table.write_text(json.dumps(json.loads(table.read_text()) | {"format": 99}))
+    kernels, warnings = run_job("--steps", 1000, LOCKSTEP_TUNE_TABLE=table)
+    assert set(kernels) == {DEFAULT}
+    assert f"{table}: a newer Lockstep wrote it" in warnings
+
+
 @pytest.mark.parametrize("text", ["{", "[]", None])
 def test_a_bad_table_is_named(folder, text):
     table = write_table(folder / "table.json", BEST_CHOICE | {"channels": "1000"})
