@@ -165,10 +165,7 @@ void excuse_missing_members(std::vector<Origin>& origins, const WaitGraph& graph
   if (std::ranges::count(origins, OriginKind::kSilent, &Origin::kind) == 0) return;
   std::map<TraceRank, int64_t> held_at;
   for (const Meeting* meeting : meetings_behind_firm_origins(graph, origins)) {
-    const auto timed_out = [](const Arrival& arrival) { return arrival.call->timed_out_after > 0ns; };
-    if (meeting->channel->group.backend != Backend::kHost &&
-        std::ranges::any_of(meeting->arrivals, timed_out))
-      continue;
+    if (meeting->channel->group.backend != Backend::kHost && meeting->timed_out()) continue;
     const int64_t position = position_of(*meeting);
     for (const TraceRank rank : meeting->channel->unheard.to_vector()) {
       int64_t& earliest = held_at.try_emplace(rank, position).first->second;

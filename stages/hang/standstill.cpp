@@ -82,6 +82,18 @@ bool has_resolved_before(const Origin& cycle) {
   return !certain && habitual;
 }
 
+// Whether a call that all have reached has held up the whole job for longer than it ever took before.
+bool holds_up_job(const Origin& origin, const WaitGraph& graph, const WaitingTime& time) {
+  const Meeting& meeting = *origin.meetings.front();
+  const bool on_host = meeting.channel->group.backend == Backend::kHost;
+  return 2 * meeting.arrivals.size() <= graph.ranks.size() &&
+         std::ranges::all_of(meeting.arrivals, [&](const Arrival& arrival) {
+           const KeptCall& call = *arrival.call;
+           return (on_host || call.state == CallState::kStarted) && call.longest_before > 0ns &&
+                  time.by_all_records(*arrival.standing, call) > call.longest_before;
+         });
+}
+
 std::string check_origin(const Origin& origin, bool has_firm_origin, const WaitGraph& graph,
                          const WaitingTime& time) {
   if (origin.kind == OriginKind::kInFlight && !holds_up_job(origin, graph, time) &&
@@ -141,24 +153,11 @@ bool is_overdue(const Origin& origin, const WaitGraph& graph, const WaitingTime&
                              : time.by_all_records(*arrival.standing, *arrival.call);
     return is_overdue(waited, *arrival.standing, *arrival.call);
   };
-  const auto timed_out = [](const Arrival& arrival) { return arrival.call->timed_out_after > 0ns; };
   return std::ranges::any_of(origin.meetings, [&](const Meeting* meeting) {
     // A call that all have reached is as old as its last arrival.
-    return meeting->awaited.empty() ? std::ranges::all_of(meeting->arrivals, overdue) ||
-                                          std::ranges::any_of(meeting->arrivals, timed_out)
+    return meeting->awaited.empty() ? std::ranges::all_of(meeting->arrivals, overdue) || meeting->timed_out()
                                     : std::ranges::any_of(meeting->arrivals, overdue);
   });
-}
-
-bool holds_up_job(const Origin& origin, const WaitGraph& graph, const WaitingTime& time) {
-  const Meeting& meeting = *origin.meetings.front();
-  const bool on_host = meeting.channel->group.backend == Backend::kHost;
-  return 2 * meeting.arrivals.size() <= graph.ranks.size() &&
-         std::ranges::all_of(meeting.arrivals, [&](const Arrival& arrival) {
-           const KeptCall& call = *arrival.call;
-           return (on_host || call.state == CallState::kStarted) && call.longest_before > 0ns &&
-                  time.by_all_records(*arrival.standing, call) > call.longest_before;
-         });
 }
 
 bool is_ordinary_moment(const WaitGraph& graph, std::span<const Origin> origins, const WaitingTime& time) {

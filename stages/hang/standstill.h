@@ -24,7 +24,4 @@ std::string sign_of_movement(const WaitGraph& graph, std::span<const Origin> ori
 // hang may look like that, but so does a running job between two calls.
 bool is_ordinary_moment(const WaitGraph& graph, std::span<const Origin> origins, const WaitingTime& time);
 
-// Whether a call that all have reached has held up the whole job for longer than it ever took before.
-bool holds_up_job(const Origin& origin, const WaitGraph& graph, const WaitingTime& time);
-
 }  // namespace lockstep::hang

@@ -95,11 +95,9 @@ class GraphBuilder {
     meeting.disagreement = find_disagreement(channel, meeting.sequence, channels_);
     if (meeting.disagreement) return;
 
-    // Hosts pass data on for each other, so one that falls silent in mid-call leaves some of the others in
-    // it.
-    const auto timed_out = [](const Arrival& arrival) { return arrival.call->timed_out_after > 0ns; };
+    // Hosts pass data on for each other, so one that falls silent in mid-call leaves some others in it.
     if (meeting.passed && channel.declared && channel.group.backend == Backend::kHost &&
-        !channel.unheard.empty() && std::ranges::any_of(meeting.arrivals, timed_out)) {
+        !channel.unheard.empty() && meeting.timed_out()) {
       meeting.awaited = channel.unheard.to_vector();
       return;
     }
@@ -210,6 +208,11 @@ std::vector<Node> finishing_order(const std::vector<std::vector<Node>>& edges) {
 
 RankSet Meeting::arrived() const {
   return RankSet(project(arrivals, [](const Arrival& arrival) { return arrival.standing->rank; }));
+}
+
+bool Meeting::timed_out() const {
+  return std::ranges::any_of(arrivals,
+                             [](const Arrival& arrival) { return arrival.call->timed_out_after > 0ns; });
 }
 
 std::string Meeting::describe() const {

@@ -47,6 +47,8 @@ struct Meeting {
   std::optional<Disagreement> disagreement;
 
   [[nodiscard]] RankSet arrived() const;
+  // Whether some member gave the call up.
+  [[nodiscard]] bool timed_out() const;
   // "all_reduce 20 of group tp (ranks 2-3)", "the transfer from rank 2 to rank 6 in group pp".
   [[nodiscard]] std::string describe() const;
 };
