@@ -6,6 +6,7 @@
 #include "core/algorithms.h"
 #include "core/text.h"
 #include "stages/diagnose/wording.h"
+#include "stages/hang/sentences.h"
 
 namespace lockstep::hang {
 namespace {
@@ -15,7 +16,6 @@ using Node = WaitGraph::Node;
 
 constexpr Node kNowhere = SIZE_MAX;
 constexpr size_t kListed = 16;  // origins, sides and links of a chain, in the evidence
-constexpr size_t kCycleLinksTold = 3;
 // So that the sum over the largest job cannot overflow.
 constexpr Nanos kMostLost = Nanos::max() / 2;
 
@@ -113,7 +113,8 @@ class Writer {
       finding.layer = Layer::kLibrary;
       finding.next_step = "Give every host the same NCCL version, NCCL_ALGO, NCCL_PROTO and tuner plugin.";
     }
-    if (first.kind == OriginKind::kVague && unheard_ranks(*first.meetings.front(), false).empty()) {
+    if (first.kind == OriginKind::kVague &&
+        unheard_ranks(graph_, *first.meetings.front(), /*with_record=*/false).empty()) {
       finding.cause = Cause::kNotEntered;
       finding.layer = Layer::kApplication;
     }
@@ -128,7 +129,7 @@ class Writer {
       finding.lost += std::min(time_lost_by(node), kMostLost - finding.lost);
       if (!named.contains(TraceRank::at(node))) victims.push_back(TraceRank::at(node));
     }
-    finding.summary = tell(alike, named);
+    finding.summary = tell_origins(hang_, alike, named);
     if (!victims.empty())
       finding.summary += fmt::format("; this holds up {}", counted(std::ssize(victims), "rank"));
     // Without a clock that ran on, the bound is only the moment that it took the job to come to rest.
@@ -152,10 +153,6 @@ class Writer {
     reached_.push_back(node);
   }
 
-  [[nodiscard]] std::string name(const RankSet& ranks) const {
-    return diagnose::describe_ranks(ranks, hang_.roster);
-  }
-
   [[nodiscard]] Nanos time_lost_by(Node rank) const {
     const Standing* standing = graph_.ranks[rank].standing;
     if (standing == nullptr) return 0ns;
@@ -169,10 +166,6 @@ class Writer {
     return lost;
   }
 
-  [[nodiscard]] bool may_include_victims(std::span<const Origin> alike) const {
-    return hang_.hides_transfers && alike.front().kind == OriginKind::kIdle && alike.size() > 1;
-  }
-
   [[nodiscard]] double confidence_of(std::span<const Origin> alike) const {
     constexpr double kWithoutTime = 0.85;
     constexpr double kUndecided = 0.6;
@@ -183,104 +176,10 @@ class Writer {
     } else if (hang_.proof == Proof::kStandstill) {
       confidence *= kWithoutTime;
     }
-    if (hang_.looks_ordinary || may_include_victims(alike) ||
+    if (hang_.looks_ordinary || may_include_victims(hang_, alike) ||
         (first.doubtful && first.kind < OriginKind::kFrozen))
       confidence *= kUndecided;
     return std::round(100 * confidence) / 100;
-  }
-
-  [[nodiscard]] std::string tell_mismatch(const Meeting& meeting) const {
-    const Disagreement& disagreement = *meeting.disagreement;
-    const Side& stray = disagreement.sides.front();
-    const Side& other = disagreement.sides.back();
-    std::string_view ground;
-    if (disagreement.decided_by == "history") ground = ", as in earlier steps";
-    if (disagreement.decided_by == "siblings") ground = ", as other such groups did";
-    if (disagreement.decided_by == "nothing") ground = ", and nothing shows which is right";
-    return fmt::format("{} issued {} as {}, where {} issued {}{}", name(stray.ranks), stray.call,
-                       meeting.describe(), diagnose::describe_ranks(other.ranks, {}), other.call, ground);
-  }
-
-  [[nodiscard]] std::string tell_cycle(const Origin& cycle) const {
-    const auto told = std::span(cycle.meetings).first(std::min(kCycleLinksTold, cycle.meetings.size()));
-    const auto links = project(told, [](const Meeting* meeting) {
-      return fmt::format("{} in {} for {}", diagnose::describe_ranks(meeting->arrived(), {}),
-                         meeting->describe(), diagnose::describe_ranks(RankSet(meeting->awaited), {}));
-    });
-    return fmt::format("{} issued calls in an order that leaves ranks waiting in a circle: {}{}",
-                       name(cycle.culprits), fmt::join(links, ", "),
-                       told.size() < cycle.meetings.size() ? ", and so on" : "");
-  }
-
-  // A rank may have a record, and yet have said nothing of this call.
-  [[nodiscard]] RankSet unheard_ranks(const Meeting& meeting, bool with_record) const {
-    std::vector<TraceRank> ranks = meeting.channel->unheard.to_vector();
-    std::erase_if(ranks, [&](TraceRank rank) {
-      return (graph_.ranks[rank.index()].standing != nullptr) != with_record;
-    });
-    return RankSet(std::move(ranks));
-  }
-
-  [[nodiscard]] std::string tell_vague(const Meeting& meeting, const std::string& call) const {
-    std::string text =
-        fmt::format("{} does not finish on {}", call, diagnose::describe_ranks(meeting.arrived(), {}));
-    if (const RankSet silent = unheard_ranks(meeting, false); !silent.empty())
-      text += fmt::format(", and there is no word of it from {}", name(silent));
-    if (const RankSet idle = unheard_ranks(meeting, true); !idle.empty())
-      text += fmt::format("; {} reported no pending call, but no record says who else is in the group",
-                          name(idle));
-    return text;
-  }
-
-  [[nodiscard]] static std::string tell_unclear(std::span<const Meeting* const> places) {
-    const auto told = places.first(std::min(kCycleLinksTold, places.size()));
-    const auto waits = project(told, [](const Meeting* meeting) {
-      return fmt::format("{} in {}", diagnose::describe_ranks(meeting->arrived(), {}), meeting->describe());
-    });
-    return fmt::format("the log does not say whom these wait for, which may be each other: {}{}",
-                       fmt::join(waits, ", "), told.size() < places.size() ? ", and so on" : "");
-  }
-
-  [[nodiscard]] std::string tell(std::span<const Origin> alike, const RankSet& named) const {
-    const Origin& first = alike.front();
-    if (first.kind == OriginKind::kFrozen)
-      return fmt::format("the NCCL watchdog stopped running on {}", name(named));
-
-    const Meeting& meeting = *first.meetings.front();
-    std::vector<const Meeting*> places =
-        project(alike, [](const Origin& origin) { return origin.meetings.front(); });
-    sort_unique(places);
-    const std::string more =
-        places.size() == 1 ? ""
-                           : fmt::format(" (and {} like it)", counted(std::ssize(places) - 1, "more call"));
-    const std::string call = meeting.describe() + more;
-    switch (first.kind) {
-      case OriginKind::kMismatch: return tell_mismatch(meeting) + more;
-      case OriginKind::kCycle: return tell_cycle(first) + more;
-      case OriginKind::kIdle:
-        return fmt::format(
-            "{} never entered {}, and {}", name(named), call,
-            may_include_victims(alike)
-                ? "some of them may only be waiting in a send or receive, which Gloo does not record"
-                : "no other call is in the way");
-      case OriginKind::kUnstarted:
-        return fmt::format("{} enqueued {}, but the device never started it", name(named), call);
-      case OriginKind::kLeftBehind:
-        return fmt::format("{} never finished {}, which other members did", name(named), call);
-      case OriginKind::kSilent:
-        return fmt::format("{} left no record, and may be dead or frozen: every other member has entered {}",
-                           name(named), call);
-      case OriginKind::kInFlight:
-        return fmt::format("{} does not finish, though every known member has entered it", call);
-      case OriginKind::kOneWay:
-        return fmt::format("every rank timed out in a {}, so {} in a circle",
-                           meeting.op == Op::kSend ? "send" : "receive",
-                           named.empty() ? "some of them wait" : name(named) + " wait");
-      case OriginKind::kVague: return tell_vague(meeting, call);
-      case OriginKind::kUnclear: return tell_unclear(places);
-      default:
-        return fmt::format("{} waits for {}, whose record is damaged or out of date", call, name(named));
-    }
   }
 
   [[nodiscard]] static Json link_of(const Meeting& meeting) {
