@@ -3,11 +3,11 @@
 #include <fmt/core.h>
 
 #include <map>
-#include <set>
 
 #include "core/algorithms.h"
 #include "core/text.h"
 #include "stages/parse/classify.h"
+#include "stages/parse/dump_batches.h"
 #include "stages/parse/json_text.h"
 #include "stages/parse/kineto_calls.h"
 #include "stages/parse/pickle.h"
@@ -48,10 +48,6 @@ int64_t sum_of(std::span<const int64_t> counts) {
   return counts.empty() ? kUnknownCount : sum;
 }
 
-bool same_batch(const RecordedCall& a, const RecordedCall& b) {
-  return a.group == b.group && a.sequence == b.sequence && is_point_to_point(a.op) == is_point_to_point(b.op);
-}
-
 class DumpReader {
  public:
   explicit DumpReader(Document& document) : document_(document) {}
@@ -77,7 +73,7 @@ class DumpReader {
     for (const Ref entry : ordered) read_entry(entry);
     only_unfinished_ = std::ranges::all_of(record_.calls, &RecordedCall::pending);
     read_status(status);
-    close_finished_batches();
+    batches_.close_unmarked(only_unfinished_);
     record_.header.rank = own_rank();
     record_.header.calls = std::ssize(record_.calls);
     record_.header.finished_calls = std::ranges::count(record_.calls, false, &RecordedCall::pending);
@@ -235,7 +231,7 @@ class DumpReader {
     const int64_t id = number(entry, "record_id");
 
     RecordedCall call{.group = group_of(entry, title),
-                      .position = (id == kUnknownCount ? entries_read_ : id) - markers_,
+                      .position = (id == kUnknownCount ? entries_read_ : id) - batches_.markers(),
                       .op = classify_op(title),
                       .state = state_of(entry, backend_of(title)),
                       .peer = peer_in(title),
@@ -250,85 +246,9 @@ class DumpReader {
     group.entered = std::max(group.entered, collective);
     group.has_transfers = group.has_transfers || transfer > 0 || is_point_to_point(call.op);
 
-    if (title.ends_with(":coalesced") && close_batch(call)) return;
+    if (title.ends_with(":coalesced") && batches_.close(call)) return;
     read_tensors(entry, call);
     record_.calls.push_back(std::move(call));
-  }
-
-  // Where the batch that ends just before `end` begins.
-  [[nodiscard]] size_t batch_before(size_t end, size_t limit) const {
-    size_t begin = end - 1;
-    while (begin > limit && same_batch(record_.calls[begin - 1], record_.calls[end - 1])) --begin;
-    return begin;
-  }
-
-  // The calls of a batch never change their state. A marker follows them, and has the state of all. False if
-  // the ring no longer holds them.
-  bool close_batch(const RecordedCall& marker) {
-    std::vector<RecordedCall>& calls = record_.calls;
-    const size_t open = batch_ends_.empty() ? 0 : batch_ends_.back();
-    if (calls.size() == open || calls.back().group != marker.group || !calls.back().pending()) return false;
-    for (size_t i = batch_before(calls.size(), open); i < calls.size(); ++i) calls[i].state = marker.state;
-    batch_ends_.push_back(calls.size());
-    ++markers_;
-    return true;
-  }
-
-  // The status holds the number of whichever kind of call ended last. One that is beyond the group's
-  // collectives is a transfer's, or that of a collective later than all entries.
-  [[nodiscard]] bool is_beyond_collectives(int32_t group) const {
-    return completed_in(group) > record_.groups[group].entered;
-  }
-
-  [[nodiscard]] int64_t completed_in(int32_t group) const {
-    const auto found = completed_.find(group);
-    return found == completed_.end() ? kUnknownCount : found->second;
-  }
-
-  // The entries that share a number and have no marker: each is a batch, or a call that was made alone.
-  std::vector<std::span<RecordedCall>> unmarked_batches() {
-    std::vector<std::span<RecordedCall>> batches;
-    for (size_t end = record_.calls.size(); end > 0;) {
-      const size_t begin = batch_before(end, 0);
-      if (!std::ranges::binary_search(batch_ends_, end))
-        batches.push_back(std::span(record_.calls).subspan(begin, end - begin));
-      end = begin;
-    }
-    return batches;
-  }
-
-  // A batch of one looks like a plain send or receive, which may well be pending while later calls finish. So
-  // its group has to be known for batches: by a marker, a longer batch, or an entry that outlived its work.
-  [[nodiscard]] std::set<int32_t> batching_groups(std::span<const std::span<RecordedCall>> unmarked) const {
-    std::set<int32_t> groups;
-    for (const size_t end : batch_ends_) groups.insert(record_.calls[end - 1].group);
-    for (const std::span<RecordedCall> batch : unmarked) {
-      const RecordedCall& call = batch.back();
-      if (batch.size() > 1 ||
-          (is_beyond_collectives(call.group) && call.sequence == completed_in(call.group)))
-        groups.insert(call.group);
-    }
-    return groups;
-  }
-
-  // A dump of only the unfinished work keeps the calls of a finished batch, and leaves out their marker. That
-  // shows as a gap after them; if the dump ends with them, the status decides.
-  void close_finished_batches() {
-    const std::vector<std::span<RecordedCall>> unmarked = unmarked_batches();
-    const std::set<int32_t> batching = batching_groups(unmarked);
-    for (const std::span<RecordedCall> batch : unmarked) {
-      const RecordedCall& call = batch.back();
-      const bool is_last = &call == &record_.calls.back();
-      const bool is_counted = call.sequence <= completed_in(call.group);
-      bool finished = is_last ? is_counted : std::next(&call)->position > call.position + 1;
-      if (batch.size() == 1) {
-        finished = finished && only_unfinished_ && is_point_to_point(call.op) &&
-                   batching.contains(call.group) &&
-                   (is_beyond_collectives(call.group) ? is_counted : !is_last);
-      }
-      if (!finished) continue;
-      for (RecordedCall& member : batch) member.state = CallState::kFinished;
-    }
   }
 
   // The status is keyed by local id, and only an entry ties that to a name. But ids and names are both given
@@ -362,7 +282,7 @@ class DumpReader {
       const auto found = statuses.find(group.local_id);
       if (found == statuses.end()) continue;
       const int64_t completed = std::max<int64_t>(0, number(found->second, "last_completed_collective"));
-      completed_[static_cast<int32_t>(row)] = completed;
+      batches_.note_completed(static_cast<int32_t>(row), completed);
       // The status holds the number of whichever kind of call came last.
       if (group.has_transfers) continue;
       group.entered = std::max(group.entered, number(found->second, "last_enqueued_collective"));
@@ -373,12 +293,10 @@ class DumpReader {
 
   Document& document_;
   RankRecord record_;
+  DumpBatches batches_{record_};
   std::map<std::string, int32_t> groups_;
   std::map<int64_t, int64_t> last_completed_;  // the entry's number, by local group id
   int64_t entries_read_ = 0;
-  int64_t markers_ = 0;
-  std::vector<size_t> batch_ends_;        // of those that have their marker
-  std::map<int32_t, int64_t> completed_;  // what the status says, by row of the group
   bool only_unfinished_ = false;
 };
 
