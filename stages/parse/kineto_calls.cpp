@@ -5,6 +5,7 @@
 
 #include "core/text.h"
 #include "stages/parse/classify.h"
+#include "stages/parse/json_items.h"
 #include "stages/parse/json_text.h"
 
 namespace lockstep::parse {
@@ -16,20 +17,6 @@ std::string_view token_of(const RawEvent& event, std::string_view key) { return 
 
 int64_t integer_of(const RawEvent& event, std::string_view key) {
   return leading_integer(event.arg(key)).value_or(-1);
-}
-
-// The elements of the JSON array that opens `text`.
-std::vector<std::string_view> elements_of(std::string_view text) {
-  std::vector<std::string_view> elements;
-  text = first_value(text);
-  while (text.starts_with(elements.empty() ? '[' : ',')) {
-    text = trim(text.substr(1));
-    const std::string_view element = first_value(text);
-    if (element.empty()) break;
-    elements.push_back(element);
-    text = trim(text.substr(element.size()));
-  }
-  return elements;
 }
 
 ByteCount size_of(int64_t elements, std::string_view type) {
@@ -50,8 +37,8 @@ ByteCount tensor_size(std::string_view shape, std::string_view type) {
 // From the inputs' shapes, which traces have when recorded with `record_shapes`. A coalesced call has
 // several.
 ByteCount size_from_shapes(const RawEvent& event) {
-  const std::vector<std::string_view> shapes = elements_of(event.arg("Input Dims"));
-  const std::vector<std::string_view> types = elements_of(event.arg("Input type"));
+  const std::vector<std::string_view> shapes = items_of(token_of(event, "Input Dims"));
+  const std::vector<std::string_view> types = items_of(token_of(event, "Input type"));
   ByteCount total = kUnknownSize;
   for (size_t i = 0; i < std::min(shapes.size(), types.size()); ++i) {
     const ByteCount size = tensor_size(shapes[i], types[i]);

@@ -8,6 +8,7 @@
 
 #include "core/algorithms.h"
 #include "core/text.h"
+#include "stages/parse/json_items.h"
 #include "stages/parse/json_text.h"
 
 namespace lockstep::parse {
@@ -17,19 +18,6 @@ constexpr size_t kLargestRecordBytes = size_t{256} << 20;
 constexpr double kLargestFigure = 1e15;
 constexpr Nanos kLongestTime = 24h * 365;
 constexpr size_t kLongestDate = 32;
-
-// The items of a whole array, or the keys and values of a whole object in turn. A scalar has none.
-std::vector<std::string_view> items_of(std::string_view container) {
-  std::vector<std::string_view> items;
-  if (!starts_with_any(container, {"[", "{"})) return items;
-  for (container.remove_prefix(1);;) {
-    container.remove_prefix(std::min(container.size(), container.find_first_not_of(" \t\r\n,:")));
-    const std::string_view item = starts_with_any(container, {"]", "}"}) ? "" : first_value(container);
-    if (item.empty()) return items;
-    items.push_back(item);
-    container.remove_prefix(item.size());
-  }
-}
 
 // The benchmarks write 0, -1, NaN or null for what they did not measure. All of those give 0.
 double figure_in(std::string_view token) {
