@@ -2,6 +2,7 @@
 
 #include "core/algorithms.h"
 #include "core/devices.h"
+#include "core/run_metrics.h"
 #include "core/text.h"
 
 namespace lockstep::card {
@@ -23,8 +24,8 @@ void observe_ranks(const RunResult& run, Observed& seen) {
 
 // Diagnosis makes up steps for a capture that marks none, and then that capture gives no step time.
 void observe_steps(const RunResult& run, Observed& seen) {
-  const auto step_time = std::ranges::find(run.metrics, "avg_step_time", &MetricValue::name);
-  if (step_time == run.metrics.end() || !step_time->value) return;
+  const MetricValue* step_time = metric_named(run, "avg_step_time");
+  if (step_time == nullptr || !step_time->value) return;
   if (!run.inputs.empty() && step_time->source != run.inputs.front().source) return;
   std::map<TraceRank, int64_t> steps;
   for (const StepRow& step : run.steps) seen.steps = std::max(seen.steps, ++steps[step.rank]);

@@ -1,6 +1,7 @@
 #include "stages/card/observed_layout.h"
 
 #include "core/algorithms.h"
+#include "core/run_metrics.h"
 #include "core/text.h"
 
 namespace lockstep::card {
@@ -66,8 +67,7 @@ void describe_lone_group(std::span<const TrafficRow> rows, const RunResult& run,
     calls += row.calls;
     most_alike = std::max(most_alike, alike[{row.op, row.least_size}] += row.calls);
   }
-  const auto overlap = std::ranges::find(run.metrics, "compute_comm_overlap", &MetricValue::name);
-  const bool is_hidden = overlap != run.metrics.end() && overlap->value > kMostTensorOverlapPercent;
+  const bool is_hidden = metric_value(run, "compute_comm_overlap") > kMostTensorOverlapPercent;
   layout.lone_is_like_tensor = most_alike >= kUsualTensorCalls * run.measured_steps && !is_hidden;
   layout.lone_is_too_quiet_for_tensor = are_too_few_for_tensors(calls, run);
 }

@@ -7,6 +7,7 @@
 #include <map>
 
 #include "core/algorithms.h"
+#include "core/run_metrics.h"
 #include "core/text.h"
 #include "stages/compare/summary.h"
 #include "stages/metrics/run_data.h"
@@ -24,11 +25,10 @@ class Pair {
 
   [[nodiscard]] Change metric(std::string_view name, std::string_view label,
                               std::string_view unit = "s") const {
-    return {std::string(label), std::string(unit), value_of(a_, name), value_of(b_, name)};
+    return {std::string(label), std::string(unit), metric_value(a_, name), metric_value(b_, name)};
   }
 
-  // The figures that `of_run` gives for either run, the largest change first. One that a run lacks is 0
-  // there.
+  // The figures that `of_run` gives for either run, the largest change first. What a run lacks is 0 there.
   [[nodiscard]] std::vector<Change> changes(std::string_view unit,
                                             Figures (*of_run)(const RunResult&)) const {
     Figures in_a = of_run(a_);
@@ -44,11 +44,6 @@ class Pair {
   }
 
  private:
-  static std::optional<double> value_of(const RunResult& run, std::string_view name) {
-    const auto found = std::ranges::find(run.metrics, name, &MetricValue::name);
-    return found == run.metrics.end() ? std::nullopt : found->value;
-  }
-
   const RunResult& a_;
   const RunResult& b_;
 };
@@ -62,13 +57,9 @@ Change sum_of(std::string name, std::span<const Change> changes) {
 
 // Whether its parts are those of a step, and not of a whole capture.
 bool has_steps(const RunResult& run) {
-  const auto find = [&](std::string_view name) {
-    return std::ranges::find(run.metrics, name, &MetricValue::name);
-  };
-  const auto step = find("avg_step_time");
-  const auto wall = find("step_wall_time");
-  return step != run.metrics.end() && step->value &&
-         (wall == run.metrics.end() || wall->source == step->source);
+  const MetricValue* step = metric_named(run, "avg_step_time");
+  const MetricValue* wall = metric_named(run, "step_wall_time");
+  return step != nullptr && step->value && (wall == nullptr || wall->source == step->source);
 }
 
 // In either run. Then the marks do not say which run is faster.

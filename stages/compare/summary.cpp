@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "core/algorithms.h"
+#include "core/run_metrics.h"
 
 namespace lockstep::compare {
 namespace {
@@ -74,12 +75,9 @@ std::string traffic_effect(const Difference& difference) {
 
 std::vector<std::string> caveats(const RunResult& run, std::string_view letter) {
   std::vector<std::string> sentences;
-  const auto metric = [&](std::string_view name) {
-    return std::ranges::find(run.metrics, name, &MetricValue::name);
-  };
-  if (const auto step = metric("avg_step_time"); step != run.metrics.end() && !step->value)
+  if (const MetricValue* step = metric_named(run, "avg_step_time"); step != nullptr && !step->value)
     sentences.push_back(fmt::format("{} has no step time: {}.", letter, step->reason));
-  if (metric("step_wall_time") == run.metrics.end())
+  if (metric_named(run, "step_wall_time") == nullptr)
     sentences.push_back(
         fmt::format("{} was stored before steps were split into parts; process its traces again.", letter));
   if (run.ranks_read < run.world_size)
