@@ -4,6 +4,7 @@
 #include <set>
 
 #include "core/algorithms.h"
+#include "core/profiler_traits.h"
 #include "pipeline/file_names.h"
 #include "pipeline/folder_card.h"
 #include "pipeline/host_files.h"
@@ -17,8 +18,7 @@ namespace fs = std::filesystem;
 std::set<std::string> named_hosts(const fs::path& path, const RunFolder& folder) {
   std::set<std::string> hosts;
   for (const SourceFile* trace : folder.traces) {
-    const Profiler profiler = trace->ingested.header->profiler;
-    if (profiler != Profiler::kXla && profiler != Profiler::kNsight) return {};
+    if (!writes_host_files(trace->ingested.header->profiler)) return {};
     const std::string host = host_of_part(*trace);
     hosts.insert(host.empty() ? path.filename().string() : host);
   }

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "core/algorithms.h"
+#include "core/profiler_traits.h"
 #include "pipeline/artifacts.h"
 #include "pipeline/file_names.h"
 #include "pipeline/folder_card.h"
@@ -45,8 +46,7 @@ Manifest plan_traces(const Job& job) {
   if (job.ranks.empty()) return manifest;
   RunResult& run = manifest.run;
   manifest.profiler = job.header().profiler;
-  if (manifest.profiler != Profiler::kXla &&
-      manifest.profiler != Profiler::kTimeline) {  // which have no date
+  if (has_dates(manifest.profiler)) {
     run.captured_at = Nanos::max();
     for (const auto& [rank, captures] : job.ranks)
       run.captured_at = std::min(run.captured_at, captures.front().span().begin);

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "core/algorithms.h"
+#include "core/profiler_traits.h"
 #include "core/text.h"
 #include "pipeline/capture_folders.h"
 #include "pipeline/file_names.h"
@@ -55,9 +56,8 @@ struct Share {
       const TraceHeader& header = *trace->ingested.header;
       const TraceRank rank =
           header.rank != kNoRank || header.parts > 1 ? header.rank : stated_rank(trace->path());
-      // A cut may have taken the time base, and XLA and timelines have none.
-      const bool is_dated = header.profiler != Profiler::kXla && header.profiler != Profiler::kTimeline;
-      if (header.cut_short || rank == kNoRank || !is_dated) continue;
+      // A cut may have taken the time base.
+      if (header.cut_short || rank == kNoRank || !has_dates(header.profiler)) continue;
       ranks.insert(rank);
       world_size = std::max(world_size, header.world_size);
       begin = std::min(begin, header.time_base + header.span.begin);

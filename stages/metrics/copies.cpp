@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "core/profiler_traits.h"
 #include "stages/metrics/metric.h"
 
 namespace lockstep::metrics {
@@ -50,8 +51,8 @@ Partial exposed_copies(const RankData& rank) {
     if (trace.name(event).kind == EventKind::kMemcpy) copies.push_back(event.span());
   });
   IntervalSet exposed = IntervalSet(std::move(copies)).without(rank.compute.time);
-  // A TPU asks for its data far ahead, and does not wait for it during a collective.
-  if (rank.captures.front().header.profiler == Profiler::kXla)
+  // During a collective, the device does not wait for a prefetch.
+  if (has_prefetching_copies(rank.captures.front().header.profiler))
     exposed = exposed.without(rank.communication.time);
   return Partial::pooled(100 * as_double(exposed.length()), as_double(span));
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/profiler_traits.h"
 #include "core/sorting.h"
 
 namespace lockstep::timeline {
@@ -78,8 +79,7 @@ std::vector<Step> StepFinder::find(const Trace& trace, CaptureId capture, const 
                      .work = marks[i].span(),
                      .inner = marks.size() <= 2 || (i > 0 && i + 1 < marks.size())});
   }
-  // A timeline's marks are the device's already, and the time between them was not recorded.
-  if (!steps.empty() && trace.header.device_events > 0 && trace.header.profiler != Profiler::kTimeline) {
+  if (!steps.empty() && trace.header.device_events > 0 && !marks_device_steps(trace.header.profiler)) {
     follow_device(trace, launches, steps);
     measure_silence(trace, steps);
   }

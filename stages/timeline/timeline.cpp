@@ -4,6 +4,7 @@
 #include <set>
 
 #include "core/algorithms.h"
+#include "core/profiler_traits.h"
 #include "stages/timeline/calls.h"
 #include "stages/timeline/steps.h"
 #include "stages/timeline/workload.h"
@@ -19,15 +20,14 @@ void add_kernels(const Trace& trace, std::vector<Interval>& spans) {
   }
 }
 
-// A TPU's copy spans all that lies between asking for it and using it, so one that is under way does not hide
-// a collective.
+// A prefetch that is under way does not hide a collective.
 void add_copies(const Trace& trace, std::vector<Interval>& spans) {
   std::vector<Interval> copies;
   std::vector<Interval> calls;
   for (const Event& event : trace.events[Table::kDevice]) {
     const Name& name = trace.name(event);
     if (name.kind != EventKind::kKernel) copies.push_back(event.span());
-    if (name.role == Role::kCommunication && trace.header.profiler == Profiler::kXla)
+    if (name.role == Role::kCommunication && has_prefetching_copies(trace.header.profiler))
       calls.push_back(event.span());
   }
   const IntervalSet copying = IntervalSet(std::move(copies)).without(IntervalSet(std::move(calls)));
@@ -63,11 +63,6 @@ void add_host_work(const Trace& trace, std::vector<Interval>& busy) {
     const auto next = std::ranges::lower_bound(issues, std::pair(event.track, event.start));
     if (next == issues.end() || *next >= std::pair(event.track, event.end())) busy.push_back(event.span());
   }
-}
-
-// These see no operators, and use that role for the time in which calls went unrecorded.
-bool marks_unrecorded_calls(Profiler profiler) {
-  return profiler == Profiler::kTimeline || profiler == Profiler::kProbe;
 }
 
 }  // namespace

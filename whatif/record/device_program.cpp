@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/algorithms.h"
+#include "core/profiler_traits.h"
 #include "core/sorting.h"
 #include "whatif/record/program_writer.h"
 
@@ -209,8 +210,8 @@ DeviceCapture::DeviceCapture(const Trace& trace, const timeline::Timeline& timel
   const timeline::Launches launches(trace);
   work_.reserve(trace.events[Table::kDevice].size());
   for (const Event& event : trace.events[Table::kDevice]) {
-    // A TPU's copy spans all that lies between asking for it and using it.
-    if (trace.header.profiler == Profiler::kXla && trace.name(event).kind != EventKind::kKernel) continue;
+    if (has_prefetching_copies(trace.header.profiler) && trace.name(event).kind != EventKind::kKernel)
+      continue;
     work_.push_back({launches.predates_capture(event) ? Nanos::min() : launches.issue_time(event), &event,
                      launches.of(event)});
   }
