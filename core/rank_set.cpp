@@ -42,15 +42,18 @@ std::optional<RankSet> RankSet::parse(std::string_view text) {
   std::vector<TraceRank> ranks;
   for (const std::string_view range : split(text, ",")) {
     const std::vector<std::string_view> numbers = split(range, "-:");
-    if (numbers.empty() || numbers.size() > 3) return std::nullopt;
+    if (!is_digit(range.front()) || !is_digit(range.back()) || numbers.size() > 3) return std::nullopt;
     const auto first = parse_integer(numbers[0]);
     const auto last = numbers.size() > 1 ? parse_integer(numbers[1]) : first;
     const auto stride = numbers.size() > 2 ? parse_integer(numbers[2]) : 1;
-    if (!first || !last || !stride || *stride < 1) return std::nullopt;
+    if (!first || !last || !stride || *stride < 1 || *last < *first || *last >= kMaxRanks)
+      return std::nullopt;
 
     RankSet part = strided(*first, *stride, ((*last - *first) / *stride) + 1);
     if (part.empty()) return std::nullopt;
     if (range.size() == text.size()) return part;  // every rank's shard names the whole world
+    // A short text could repeat a long range until memory runs out.
+    if (std::ssize(ranks) + part.size() > kMaxRanks) return std::nullopt;
     std::ranges::copy(part.to_vector(), std::back_inserter(ranks));
   }
   return RankSet(std::move(ranks));

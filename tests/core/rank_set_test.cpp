@@ -28,6 +28,14 @@ TEST(RankSet, RefusesRanksBeyondTheLimit) {
   EXPECT_TRUE(RankSet::strided(0, kMaxRanks, 2).empty());
   EXPECT_TRUE(RankSet::strided(-1, 1, 2).empty());
   EXPECT_FALSE(RankSet::parse("0-99999999999"));
+  EXPECT_FALSE(RankSet::parse("0-9223372036854775807"));
+  EXPECT_FALSE(RankSet::parse("0-1000000,0-1000000"));
+}
+
+TEST(RankSet, RefusesARangeThatIsOpenOrDescends) {
+  for (const char* text : {"-3", "3-", "1,-3", "0-8:", "5-3", "5-3:4"})
+    EXPECT_FALSE(RankSet::parse(text)) << text;
+  EXPECT_EQ(RankSet::parse("0-9:4,2-4"), RankSet::parse("0,2,3,4,8"));
 }
 
 }  // namespace
