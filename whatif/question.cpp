@@ -69,7 +69,8 @@ class Interpreter {
                     option_of(knob)));
   }
 
-  [[nodiscard]] double factor_of(Knob knob, std::string_view text) const {
+  // `option` is the one that `text` was given with.
+  [[nodiscard]] double factor_of(Knob knob, std::string_view option, std::string_view text) const {
     text = trim(text);
     double number = 0;
     const std::string_view unit =
@@ -79,22 +80,21 @@ class Interpreter {
         is_speed ? std::span<const Unit>() : (is_bandwidth(knob) ? std::span<const Unit>(kRates) : kTimes);
     const auto known = std::ranges::find(units, unit, &Unit::spelling);
     if (known == units.end() && !is_one_of(unit, {"x", "X", "×"}) && !(is_speed && unit.empty())) {
-      throw UsageError(fmt::format(
-          "cannot read --{} '{}'. Give a factor such as 2x or 0.5x{}.", option_of(knob), text,
-          is_speed
-              ? ""
-              : (is_bandwidth(knob) ? ", or a rate such as 400Gb/s or 50GB/s" : ", or a time such as 5us")));
+      throw UsageError(fmt::format("cannot read --{} '{}'. Give a factor such as 2x or 0.5x{}.", option, text,
+                                   is_speed ? ""
+                                            : (is_bandwidth(knob) ? ", or a rate such as 400Gb/s or 50GB/s"
+                                                                  : ", or a time such as 5us")));
     }
     const double factor = known == units.end() ? number : number * known->size / present_value(knob);
     const double least = is_speed || is_bandwidth(knob) ? 1 / kLargestFactor : 0;
     if (factor >= least && factor <= kLargestFactor && is_digit(text.front() == '.' ? '0' : text.front()))
       return factor;
-    throw UsageError(fmt::format("--{} {} is out of range. It has to come to between {}x and {}x.",
-                                 option_of(knob), text, least, kLargestFactor));
+    throw UsageError(fmt::format("--{} {} is out of range. It has to come to between {}x and {}x.", option,
+                                 text, least, kLargestFactor));
   }
 
   void turn(Knob knob, std::string_view text) {
-    const double factor = scenario_[knob] = factor_of(knob, text);
+    const double factor = scenario_[knob] = factor_of(knob, option_of(knob), text);
     std::string phrase = fmt::format("{:.3g}x the {}", factor, option_of(knob));
     phrase[phrase.rfind('-')] = ' ';
     if (is_bandwidth(knob) && contains(lowercase(text), "b"))
@@ -123,7 +123,8 @@ class Interpreter {
       throw UsageError(
           fmt::format("cannot read --kernel-speed '{}'. Give PATTERN=FACTOR, as in 'gemm=2x'.", text));
     const std::string pattern = text.substr(0, equals);
-    const double factor = factor_of(Knob::kComputeSpeed, std::string_view(text).substr(equals + 1));
+    const double factor =
+        factor_of(Knob::kComputeSpeed, "kernel-speed", std::string_view(text).substr(equals + 1));
     int64_t kernels = 0;
     for (const auto& [hash, name] : context_.names) {
       const bool fits = contains(lowercase(name.text), lowercase(pattern)) ||
@@ -174,8 +175,9 @@ class Interpreter {
       if (knob == kKnobs.end())
         throw UsageError(fmt::format("cannot --sweep '{}'. Choose from {}.", option,
                                      fmt::join(project(kKnobs, option_of), ", ")));
-      std::vector<double> factors = project(split(std::string_view(text).substr(option.size()), "=,"),
-                                            [&](std::string_view value) { return factor_of(*knob, value); });
+      std::vector<double> factors =
+          project(split(std::string_view(text).substr(option.size()), "=,"),
+                  [&](std::string_view value) { return factor_of(*knob, "sweep", value); });
       if (factors.empty()) factors.assign(kUsualFactors.begin(), kUsualFactors.end());
       for (const double factor : factors) result_.sweep.push_back({*knob, factor});
     }

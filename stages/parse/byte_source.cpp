@@ -199,8 +199,7 @@ class BoundedSource final : public ByteSource {
     if (delivered_ > std::max(kTextAlwaysAllowed, kMostInflation * file_.bytes_read())) {
       throw OverLimit(
           fmt::format("it inflates beyond the limit of {} MiB and {} times its size, as a compression bomb "
-                      "does. If it is "
-                      "genuine, decompress it first.",
+                      "does. If it is genuine, decompress it first.",
                       kTextAlwaysAllowed >> 20, kMostInflation));
     }
     return count;

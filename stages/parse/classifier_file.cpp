@@ -123,8 +123,7 @@ ClassifierRules read_classifier_file(const std::filesystem::path& file) {
                                       error.mark.column + 1, error.msg,
                                       is_star ? " Put quotes around a pattern that opens with `*`." : "")));
   } catch (const std::runtime_error& error) {
-    throw Error(printable(
-        fmt::format("--classifier {}: {}. Give a YAML file of patterns.", file.string(), error.what())));
+    throw Error(printable(fmt::format("--classifier {}: {}", file.string(), error.what())));
   }
 }
 

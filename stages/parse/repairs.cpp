@@ -88,8 +88,8 @@ void clip_overruns(std::span<Event* const> order, TraceInfo& info) {
   }
   info.header.damage = fmt::format(
       "{} overran later kernels of the same stream, by up to {}, and had to be cut back. The profiler "
-      "recorded a "
-      "wrong end, as ROCm's can; no rank is at fault. Record again if those kernels' times matter.",
+      "recorded a wrong end, as ROCm's can; no rank is at fault. Record again if those kernels' times "
+      "matter.",
       counted(std::ssize(overruns), "kernel"), format_duration(excess));
 }
 

@@ -33,6 +33,7 @@ def test_the_documented_classifier_turns_an_unknown_kernel_into_a_collective(tmp
         ("kernels:\n  - {match: a, is: communication, op: sum}", ":2:39: there is no operation 'sum'"),
         ("spans:\n  - is: step", ":2:5: the rule lacks `match`"),
         ("spans:\n  - match: *loop", "Put quotes around"),
+        pytest.param("#" * 2**21, "over the limit of 1 MiB. Shorten it.\n", id="too long"),
     ],
 )
 def test_a_bad_classifier_is_refused_with_its_place(tmp_path, text, message):
