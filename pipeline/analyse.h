@@ -18,7 +18,7 @@ namespace lockstep::pipeline {
 
 // Raise it when the same shards would give another alignment, verdict or finding. Stored runs are then
 // redone.
-constexpr int32_t kDiagnosisVersion = 3;
+constexpr int32_t kDiagnosisVersion = 4;
 
 // What all runs of a job are analysed with.
 struct Means {

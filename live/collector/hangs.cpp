@@ -136,9 +136,7 @@ class Inquiry {
   // MPI moves a call on only while its ranks are in the library, and a receive from anybody names nobody.
   // Either way the graph ends at ranks that wait, while the few that do not are the likelier cause.
   void look_for_idlers() {
-    const auto is_vague = [](const Finding& finding) {
-      return finding.cause == Cause::kStalled && (finding.ranks.empty() || finding.layer == Layer::kDevice);
-    };
+    const auto is_vague = [](const Finding& finding) { return finding.cause == Cause::kStalled; };
     if (hangs_.findings.empty() || !std::ranges::all_of(hangs_.findings, is_vague)) return;
     const RankSet idlers = ranks_where([&](const LiveRank& rank) {
       const auto is_queued = [](const ProbedCall& call) { return call.has(ProbedCall::kQueued); };
@@ -237,15 +235,6 @@ class Inquiry {
     if (finding.cause == Cause::kNotEntered && any_of(finding.ranks, std::mem_fn(&LiveRank::closed))) {
       finding.summary += " It has left the job, so it made fewer calls than the others.";
       finding.next_step = "Look for a branch, an error or a shorter data set that made it skip a call.";
-    }
-    const auto uses_device = [](const LiveRank& rank) {
-      return std::ranges::any_of(rank.groups, [](const auto& entry) {
-        return entry.second.shared->group.backend == Backend::kDevice;
-      });
-    };
-    if (finding.layer == Layer::kDevice && !any_of(finding.ranks, uses_device)) {
-      finding.layer = Layer::kLibrary;
-      finding.next_step = "Compare this call's arguments on all its ranks, and then check the rank's link.";
     }
     const auto is_lost = [&](TraceRank rank) { return find(rank) == nullptr || !job_.is_heard(*find(rank)); };
     if (std::ranges::any_of(finding.ranks.to_vector(), is_lost))

@@ -154,8 +154,9 @@ Finding report(const Stage& stage, std::span<const Stage> stages, double usual_n
   if (in_one_place && began_later && !was_given_more(*stage.ranks.front(), affected.front())) {
     std::tie(finding.kind, finding.cause, finding.layer) =
         std::tuple(FindingKind::kSlowRank, Cause::kCompute, Layer::kDevice);
-    finding.next_step =
-        "It has no more to do than before, so check its devices' clocks, temperature and power limit.";
+    finding.next_step = fmt::format("It has no more to do than before, so check its {}.",
+                                    survey.on_device() ? "devices' clocks, temperature and power limit"
+                                                       : "cores for other load and throttling");
   }
   finding.evidence = evidence.dump();
   return finding;

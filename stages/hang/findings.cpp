@@ -113,6 +113,11 @@ class Writer {
       finding.layer = Layer::kLibrary;
       finding.next_step = "Give every host the same NCCL version, NCCL_ALGO, NCCL_PROTO and tuner plugin.";
     }
+    if (first.kind == OriginKind::kLeftBehind &&
+        first.meetings.front()->channel->group.backend == Backend::kHost) {
+      finding.layer = Layer::kLibrary;
+      finding.next_step = "Compare this call's arguments on all its ranks, and then check the rank's link.";
+    }
     if (first.kind == OriginKind::kVague &&
         unheard_ranks(graph_, *first.meetings.front(), /*with_record=*/false).empty()) {
       finding.cause = Cause::kNotEntered;

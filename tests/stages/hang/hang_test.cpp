@@ -10,11 +10,11 @@ constexpr Nanos kStart = 24h * 365 * 50;
 // One rank's record of a call a second.
 class Recorder {
  public:
-  Recorder& group(int name, const RankSet& members) {
+  Recorder& group(int name, const RankSet& members, Backend backend = Backend::kDevice) {
     record_.groups.push_back({.group = {.name = std::to_string(name),
                                         .members = members,
                                         .size = members.size(),
-                                        .backend = Backend::kDevice},
+                                        .backend = backend},
                               .entered = 0});
     return *this;
   }
@@ -44,8 +44,8 @@ class Recorder {
   RankRecord record_;
 };
 
-Recorder in_world(int size) {
-  return Recorder().group(0, RankSet::strided(0, 1, size)).call(CallState::kFinished, 3);
+Recorder in_world(int size, Backend backend = Backend::kDevice) {
+  return Recorder().group(0, RankSet::strided(0, 1, size), backend).call(CallState::kFinished, 3);
 }
 
 Diagnosis diagnose(const std::vector<Recorder>& ranks) {
@@ -90,6 +90,18 @@ TEST(Hang, ADeviceThatNeverStartsWhatItsHostEnqueuedIsNamed) {
   const Finding finding = only_finding(ranks);
   EXPECT_EQ(std::pair(finding.cause, finding.layer), std::pair(Cause::kNotEntered, Layer::kDevice));
   EXPECT_EQ(finding.ranks.to_string(), "2");
+}
+
+TEST(Hang, ARankThatIsLeftBehindBlamesADeviceOnlyIfItsCallRunsOnOne) {
+  for (const auto& [backend, layer] :
+       {std::pair(Backend::kDevice, Layer::kDevice), {Backend::kHost, Layer::kLibrary}}) {
+    std::vector<Recorder> ranks(4,
+                                in_world(4, backend).call(CallState::kFinished).call(CallState::kEnqueued));
+    ranks[2] = in_world(4, backend).call(CallState::kEnqueued).seen_after(5min);
+    const Finding finding = only_finding(ranks);
+    EXPECT_EQ(std::pair(finding.cause, finding.layer), std::pair(Cause::kStalled, layer));
+    EXPECT_EQ(finding.ranks.to_string(), "2");
+  }
 }
 
 TEST(Hang, ADumpThatIsOlderThanItsPeersIsNotBlamed) {
