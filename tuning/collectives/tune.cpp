@@ -1,10 +1,13 @@
 #include "tuning/collectives/tune.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
 #include "core/file.h"
 #include "core/formats.h"
+#include "core/replace_file.h"
+#include "core/shell.h"
 #include "live/libraries.h"
 #include "live/warn.h"
 #include "live/watch/environment.h"
@@ -23,20 +26,6 @@ constexpr const char* kRulesFile = "openmpi-rules.conf";
 constexpr const char* kReportsFolder = "classes";
 constexpr const char* kTableVariable = "LOCKSTEP_TUNE_TABLE";
 constexpr const char* kDynamicRules = "OMPI_MCA_coll_tuned_use_dynamic_rules";
-
-void replace_file(const fs::path& path, std::string_view text) {
-  const fs::path draft = path.string() + ".draft";
-  write_file(draft, text);
-  fs::rename(draft, path);
-}
-
-std::string for_a_shell(std::string_view word) {
-  if (std::ranges::all_of(word, [](char c) { return is_alphanumeric(c) || contains("/._-", {&c, 1}); }))
-    return std::string(word);
-  std::string text = "'";
-  for (const char c : word) text += c == '\'' ? "'\\''" : std::string(1, c);
-  return text + '\'';
-}
 
 // If only the ranks on this host were tuned, they would wait for the others for ever.
 void check_command(const std::vector<std::string>& words) {
@@ -106,7 +95,7 @@ void write_rules(const std::vector<Finding>& findings, const fs::path& path) {
   replace_file(path, rules.text);
   live::inform("to use these choices in later runs:");
   live::inform("  mpirun --mca coll_tuned_use_dynamic_rules 1 --mca coll_tuned_dynamic_rules_filename " +
-               for_a_shell(path.native()) + " ...");
+               quoted_if_needed(path.native()) + " ...");
   for (const std::string& caution : rules.cautions) live::warn("the rules are unsafe if " + caution + '.');
 }
 

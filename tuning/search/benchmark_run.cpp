@@ -5,6 +5,7 @@
 
 #include "core/card_values.h"
 #include "core/hash.h"
+#include "core/replace_file.h"
 #include "core/text.h"
 #include "core/workload.h"
 #include "pipeline/folder_card.h"

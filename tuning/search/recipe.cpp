@@ -4,6 +4,7 @@
 
 #include "anonymize/sha256.h"
 #include "core/card_values.h"
+#include "core/shell.h"
 #include "core/text.h"
 #include "stages/parse/card_reader.h"
 #include "storage/whole_file.h"
@@ -23,12 +24,6 @@ std::string workload_name(std::string_view description) {
     if (starts_character && ++characters > kLength) break;
   }
   return description.empty() ? "run" : std::string(trim(description.substr(0, end)));
-}
-
-std::string shell_word(std::string_view text) {
-  std::string word = "'";
-  for (const char c : text) word += c == '\'' ? R"('\'')" : std::string(1, c);
-  return word + '\'';
 }
 
 }  // namespace
@@ -72,7 +67,7 @@ void Recipe::require_same_script() const {
 std::string Recipe::launch_script(const Variables& variables, std::string_view copy) const {
   std::string exports;
   for (const auto& [variable, value] : variables)
-    exports += fmt::format("export {}={}\n", variable, shell_word(value));
+    exports += fmt::format("export {}={}\n", variable, single_quoted(value));
   return fmt::format(R"sh(#!/usr/bin/env bash
 # Runs this trial again. The traces go to $TRACE_DIR, or else to a new temporary folder.
 set -eu
@@ -89,8 +84,8 @@ cd {directory} 2>/dev/null || cd "$TRACE_DIR"
 exec bash "$script"
 )sh",
                      fmt::arg("exports", exports), fmt::arg("copy", copy),
-                     fmt::arg("script", shell_word(script.string())),
-                     fmt::arg("directory", shell_word(directory.string())));
+                     fmt::arg("script", single_quoted(script.string())),
+                     fmt::arg("directory", single_quoted(directory.string())));
 }
 
 Variables variables_of(const Config& config, const Space& space) {

@@ -30,13 +30,6 @@ void add_files(const fs::path& folder, const std::string& prefix, std::set<fs::p
 
 }  // namespace
 
-void replace_file(const fs::path& path, std::string_view bytes) {
-  const fs::path draft = path.parent_path() / ".draft";
-  fs::remove(draft);
-  write_file(draft, bytes);
-  fs::rename(draft, path);
-}
-
 std::string line_of(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
 
 std::string document_of(const Json& json) {

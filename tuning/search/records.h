@@ -12,10 +12,6 @@ namespace lockstep::search {
 
 using Json = nlohmann::ordered_json;
 
-// Whenever the process dies, `path` has its old bytes or the new ones. A link there is replaced, not
-// followed.
-void replace_file(const std::filesystem::path& path, std::string_view bytes);
-
 // On one line, or indented and with a final line break.
 std::string line_of(const Json& json);
 std::string document_of(const Json& json);

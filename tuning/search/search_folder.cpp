@@ -7,6 +7,7 @@
 #include "core/dates.h"
 #include "core/formats.h"
 #include "core/hash.h"
+#include "core/replace_file.h"
 #include "core/threads.h"
 #include "dashboards/search_page.h"
 #include "pipeline/discover.h"

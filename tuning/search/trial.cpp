@@ -6,6 +6,7 @@
 
 #include "core/algorithms.h"
 #include "core/dates.h"
+#include "core/replace_file.h"
 #include "core/text.h"
 #include "dashboards/json.h"
 #include "schedulers/launch/clues.h"
