@@ -29,3 +29,14 @@ def test_includes_follow_the_table():
             assert set(re.findall(r'#include "([^/"]+)', text)) <= allowed, source
             for header in re.findall(r"#include <(.*)>", text):
                 assert folder in ONLY_USERS.get(header, folder).split(), source
+
+
+def test_no_two_types_share_a_name():
+    """The linker would keep one's destructor for both, and say nothing."""
+    homes = {}
+    for source in (source for folder in allowed_folders() for source in sources(folder)):
+        text = re.sub(r"^namespace \{$.*?^\}  // namespace$", "", source.read_text(), flags=re.MULTILINE | re.DOTALL)
+        for space, body in re.findall(r"^namespace ([\w:]+) \{$(.*?)^\}  // namespace", text, re.MULTILINE | re.DOTALL):
+            for name in re.findall(r"^(?:struct|class) (\w+) [^;\n]*\{", body, re.MULTILINE):
+                assert homes.setdefault(f"{space}::{name}", source) == source, name
+    assert "lockstep::live::Report" in homes

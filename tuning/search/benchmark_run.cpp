@@ -138,7 +138,7 @@ double RunOfTrial::furnish(bool has_traces) const {
   const fs::path folder = trial.run_folder(job.repeat);
   own_folder(folder);
   replace_links(folder);
-  Evidence evidence{take_script_cards(folder, job.folder), stated_device_count(folder)};
+  JobEvidence evidence{take_script_cards(folder, job.folder), stated_device_count(folder)};
   if (!evidence.devices && has_traces)
     evidence.devices =
         traced_devices(folder, describe_workload(trial_card(recipe.card, config, space, evidence)));

@@ -75,7 +75,7 @@ class Editor {
 
   // A script that copies the search's card knows no better than that card. One that writes its own means the
   // batch that it gives, even where that card happens to say the same.
-  void overlay(const Evidence& evidence, const Card& input) {
+  void overlay(const JobEvidence& evidence, const Card& input) {
     const Card& own = evidence.script_card;
     std::set<std::string> changed;
     const bool is_a_copy = std::ranges::all_of(input.fields, [&](const CardField& field) {
@@ -184,7 +184,7 @@ void insert(YAML::Node node, std::string_view path, const std::string& value) {
 
 }  // namespace
 
-Card trial_card(const Card& input, const Config& config, const Space& space, const Evidence& evidence) {
+Card trial_card(const Card& input, const Config& config, const Space& space, const JobEvidence& evidence) {
   Editor editor(input);
   for (size_t i = 0; i < config.size(); ++i)
     editor.apply(space.parameters[i].key, text_of(space.parameters[i].choices[config[i]]));

@@ -10,12 +10,13 @@
 namespace lockstep::search {
 
 // What a job has left to go by.
-struct Evidence {
+struct JobEvidence {
   Card script_card;
   std::optional<double> devices;
 };
 
-Card trial_card(const Card& input, const Config& config, const Space& space, const Evidence& evidence = {});
+Card trial_card(const Card& input, const Config& config, const Space& space,
+                const JobEvidence& evidence = {});
 
 // YAML that reads back as `card`.
 std::string render_card(const Card& card);
