@@ -82,12 +82,8 @@ std::optional<double> traced_devices(const fs::path& folder, const Workload& exp
 
 std::string published_name(const Json& record, const Recipe& recipe, const Space& space) {
   constexpr size_t kLongest = 200;
-  const Config config = config_from(record.at("config"), space);
-  std::map<std::string, std::string> settings;
-  for (size_t i = 0; i < config.size(); ++i) {
-    const Parameter& parameter = space.parameters[i];
-    settings[parameter.key] = text_of(parameter.choices[config[i]]);
-  }
+  std::vector<Setting> settings = settings_of(config_from(record.at("config"), space), space);
+  std::ranges::sort(settings, {}, &Setting::key);
   const std::string model =
       lowercase(CardValues(recipe.card).text(CardKey::kModelFamily)).substr(0, kLongest / 2);
   std::string name = fmt::format("{}-ccl-search-iter{:02}-", model.empty() ? "unknown" : model,
@@ -151,10 +147,8 @@ double RunOfTrial::furnish(bool has_traces) const {
   card.fields.push_back({"search.id", search_id});
   card.fields.push_back({"search.trial", std::to_string(trial.number())});
   card.fields.push_back({"search.repeat", std::to_string(job.repeat)});
-  for (size_t i = 0; i < config.size(); ++i) {
-    const Parameter& parameter = space.parameters[i];
-    card.fields.push_back({"search.config." + parameter.key, text_of(parameter.choices[config[i]])});
-  }
+  for (const auto& [key, text] : settings_of(config, space))
+    card.fields.push_back({"search.config." + key, text});
   replace_file(folder / kCardFile, render_card(card));
   replace_file(folder / kScriptCopy, recipe.script_text);
   replace_file(folder / kLaunchScript, recipe.launch_script(variables(), kScriptCopy));

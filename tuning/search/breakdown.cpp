@@ -1,6 +1,12 @@
-#include "tuning/search/policy.h"
+#include "tuning/search/breakdown.h"
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
 
 namespace lockstep::search {
+
+using Json = nlohmann::ordered_json;
 
 // Results hold the exposed time of each step and the transfer time of each dimension, but not how much of
 // each dimension was hidden. So the first is shared out in proportion to the second.
@@ -31,6 +37,22 @@ std::optional<Breakdown> breakdown_of(const RunResult& run) {
       breakdown.exposed_communication[row.dimension] += exposed * ratio(row.time, transfers);
   }
   if (transfers == 0ns) breakdown.exposed_communication[Dimension::kUnknown] = exposed;
+  return breakdown;
+}
+
+Json json_of(const Breakdown& breakdown) {
+  Json exposed = Json::object();
+  for (const auto& [dimension, share] : breakdown.exposed_communication) exposed[name_of(dimension)] = share;
+  return {{"compute", breakdown.compute},
+          {"exposed_communication", exposed},
+          {"bubble", breakdown.bubble},
+          {"idle", breakdown.idle}};
+}
+
+Breakdown breakdown_from(const Json& json) {
+  Breakdown breakdown{json.at("compute"), {}, json.at("bubble"), json.at("idle")};
+  for (const auto& [name, share] : json.at("exposed_communication").items())
+    breakdown.exposed_communication[from_name<Dimension>(name).value_or(Dimension::kUnknown)] = share;
   return breakdown;
 }
 

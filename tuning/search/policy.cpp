@@ -1,5 +1,8 @@
 #include "tuning/search/policy.h"
 
+#include <algorithm>
+#include <cmath>
+
 #include "tuning/search/policies/policies.h"
 
 namespace lockstep::search {
@@ -26,6 +29,17 @@ class BuiltIn final : public Policy {
 };
 
 }  // namespace
+
+std::vector<const Observation*> ranked_successes(const Situation& situation) {
+  std::vector<const Observation*> successes;
+  for (const Observation& observation : situation.tried) {
+    if (observation.score && std::isfinite(*observation.score)) successes.push_back(&observation);
+  }
+  std::ranges::stable_sort(successes, [&](const Observation* a, const Observation* b) {
+    return situation.better == Better::kLower ? a->score < b->score : a->score > b->score;
+  });
+  return successes;
+}
 
 std::unique_ptr<Policy> make_policy(PolicyKind kind) { return std::make_unique<BuiltIn>(kind); }
 

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <filesystem>
-#include <map>
 #include <memory>
 #include <span>
 
 #include "core/results.h"
+#include "tuning/search/breakdown.h"
 #include "tuning/search/space.h"
 
 // How the next configuration is chosen. A policy keeps nothing between proposals that the situation does not
@@ -16,17 +16,6 @@ enum class Outcome : uint8_t { kSuccess, kOutOfMemory, kCrash, kTimeout, kMissin
 constexpr auto spellings(Outcome) {
   return spelled("success", "out_of_memory", "crash", "timeout", "missing_metric");
 }
-
-// Where a step's time went, as shares of it.
-struct Breakdown {
-  double compute = 0;
-  std::map<Dimension, double> exposed_communication;
-  double bubble = 0;
-  double idle = 0;
-};
-
-// Nothing if the run has no steps.
-std::optional<Breakdown> breakdown_of(const RunResult& run);
 
 // One configuration that has been tried, with all its repeats.
 struct Observation {
@@ -48,6 +37,9 @@ struct Situation {
   uint64_t seed = 0;
   int64_t trials_left = 0;
 };
+
+// The trials that have a score, best first.
+std::vector<const Observation*> ranked_successes(const Situation& situation);
 
 class Policy {
  public:

@@ -4,11 +4,11 @@
 
 #include "anonymize/sha256.h"
 #include "core/card_values.h"
+#include "core/error.h"
 #include "core/shell.h"
 #include "core/text.h"
 #include "stages/parse/card_reader.h"
 #include "storage/whole_file.h"
-#include "tuning/search/tuning_file.h"
 
 namespace lockstep::search {
 namespace {
@@ -90,8 +90,7 @@ exec bash "$script"
 
 Variables variables_of(const Config& config, const Space& space) {
   Variables variables;
-  for (size_t i = 0; i < config.size(); ++i)
-    variables[variable_of(space.parameters[i].key)] = text_of(space.parameters[i].choices[config[i]]);
+  for (const auto& [key, text] : settings_of(config, space)) variables[variable_of(key)] = text;
   return variables;
 }
 

@@ -241,10 +241,8 @@ class Search {
     const double per_node = describe_workload(recipe_.card).devices_per_node.value_or(devices);
     std::vector<std::string> options = tuning_.sbatch_options;
     for (std::string& option : options) {
-      for (size_t i = 0; i < pending.config.size(); ++i) {
-        const Parameter& parameter = tuning_.space.parameters[i];
-        replace_all(option, parameter.key, text_of(parameter.choices[pending.config[i]]));
-      }
+      for (const auto& [key, text] : settings_of(pending.config, tuning_.space))
+        replace_all(option, key, text);
       replace_all(option, "devices", fmt::format("{:.0f}", devices));
       replace_all(option, "nodes", fmt::format("{:.0f}", std::ceil(devices / per_node)));
     }

@@ -63,15 +63,6 @@ Json terms_of(const Tuning& tuning, const Recipe& recipe) {
           {"card", recipe.card_digest}};
 }
 
-Json choices_of(const Space& space) {
-  Json choices;
-  for (const Parameter& parameter : space.parameters) {
-    for (const Value& value : parameter.choices)
-      choices[parameter.key].push_back(std::visit([](const auto& one) { return Json(one); }, value));
-  }
-  return choices;
-}
-
 [[noreturn]] void refuse_change(const fs::path& out, std::string_view what) {
   throw UsageError(
       fmt::format("{} has changed since the search in {} began, so its trials would not compare with "
@@ -105,7 +96,8 @@ void require_same_search(const fs::path& out, const Json& state, const Json& ter
 
 Json open_state(const fs::path& out, const Tuning& tuning, const Recipe& recipe) {
   Json terms = terms_of(tuning, recipe);
-  const Json choices = choices_of(tuning.space);
+  Json choices;
+  for (const Parameter& parameter : tuning.space.parameters) choices[parameter.key] = choices_of(parameter);
   Json state;
   if (fs::exists(out / kStateFile)) state = read_record(out / kStateFile);
   // A search that has not begun a trial binds nobody.

@@ -63,10 +63,35 @@ Config config_from(const Json& json, const Space& space) {
   });
 }
 
+std::vector<Setting> settings_of(const Config& config, const Space& space) {
+  std::vector<Setting> settings;
+  settings.reserve(config.size());
+  for (size_t i = 0; i < config.size(); ++i)
+    settings.push_back({space.parameters[i].key, text_of(space.parameters[i].choices[config[i]])});
+  return settings;
+}
+
+Json choices_of(const Parameter& parameter) {
+  return project(parameter.choices, [](const Value& choice) { return json_of(choice); });
+}
+
 std::string text_of(const Value& value) {
   if (const bool* flag = std::get_if<bool>(&value)) return *flag ? "True" : "False";
   if (const std::string* text = std::get_if<std::string>(&value)) return *text;
   return json_of(value).dump();
+}
+
+std::optional<double> number_of(const Value& value) {
+  if (const auto* flag = std::get_if<bool>(&value)) return *flag ? 1 : 0;
+  if (const auto* integer = std::get_if<int64_t>(&value)) return static_cast<double>(*integer);
+  if (const auto* real = std::get_if<double>(&value)) return *real;
+  return std::nullopt;
+}
+
+std::string variable_of(std::string_view key) {
+  std::string variable(key);
+  for (char& c : variable) c = c >= 'a' && c <= 'z' ? static_cast<char>(c - 'a' + 'A') : c;
+  return variable;
 }
 
 }  // namespace lockstep::search

@@ -2,9 +2,11 @@
 
 #include <nlohmann/json_fwd.hpp>
 
+#include <cstdint>
 #include <functional>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
@@ -44,7 +46,22 @@ struct Space {
 nlohmann::ordered_json json_of(const Config& config, const Space& space);
 // Throws Error unless it gives each key, and no other, one of its choices. Does not look at the constraints.
 Config config_from(const nlohmann::ordered_json& json, const Space& space);
+
+struct Setting {
+  std::string key;
+  std::string text;  // of its value
+};
+// In the order of the parameters.
+std::vector<Setting> settings_of(const Config& config, const Space& space);
+
+// [1, 2, 4]
+nlohmann::ordered_json choices_of(const Parameter& parameter);
+
 // As a run script gets it: booleans are True and False.
 std::string text_of(const Value& value);
+// Nothing for text. Booleans are 0 and 1.
+std::optional<double> number_of(const Value& value);
+// The variable in which a run script gets a key.
+std::string variable_of(std::string_view key);
 
 }  // namespace lockstep::search

@@ -67,22 +67,6 @@ std::optional<double> standard_error(const std::vector<double>& values) {
   return std::sqrt(variance / static_cast<double>(values.size() - 1));
 }
 
-Json json_of(const Breakdown& breakdown) {
-  Json exposed = Json::object();
-  for (const auto& [dimension, share] : breakdown.exposed_communication) exposed[name_of(dimension)] = share;
-  return {{"compute", breakdown.compute},
-          {"exposed_communication", exposed},
-          {"bubble", breakdown.bubble},
-          {"idle", breakdown.idle}};
-}
-
-Breakdown breakdown_from(const Json& json) {
-  Breakdown breakdown{json.at("compute"), {}, json.at("bubble"), json.at("idle")};
-  for (const auto& [name, share] : json.at("exposed_communication").items())
-    breakdown.exposed_communication[from_name<Dimension>(name).value_or(Dimension::kUnknown)] = share;
-  return breakdown;
-}
-
 // Fills in what only a success has.
 void add_results(const std::map<int64_t, Measurement>& repeats, Json& record) {
   std::vector<double> scores;

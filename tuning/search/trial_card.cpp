@@ -9,7 +9,6 @@
 #include "core/card_values.h"
 #include "core/text.h"
 #include "core/workload.h"
-#include "tuning/search/tuning_file.h"
 
 namespace lockstep::search {
 namespace {
@@ -186,8 +185,7 @@ void insert(YAML::Node node, std::string_view path, const std::string& value) {
 
 Card trial_card(const Card& input, const Config& config, const Space& space, const JobEvidence& evidence) {
   Editor editor(input);
-  for (size_t i = 0; i < config.size(); ++i)
-    editor.apply(space.parameters[i].key, text_of(space.parameters[i].choices[config[i]]));
+  for (const auto& [key, text] : settings_of(config, space)) editor.apply(key, text);
   editor.overlay(evidence, input);
   editor.settle(evidence.devices);
   return std::move(editor).finish();

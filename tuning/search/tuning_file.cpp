@@ -286,10 +286,4 @@ std::optional<Nanos> parse_duration(std::string_view text) {
   return std::nullopt;
 }
 
-std::string variable_of(std::string_view key) {
-  std::string variable(key);
-  for (char& c : variable) c = c >= 'a' && c <= 'z' ? static_cast<char>(c - 'a' + 'A') : c;
-  return variable;
-}
-
 }  // namespace lockstep::search

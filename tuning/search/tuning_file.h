@@ -45,7 +45,4 @@ Tuning read_tuning(const std::filesystem::path& path, const Warn& warn);
 // Seconds, a number with one of s, m, h and d, or H:MM:SS. Nothing unless it is positive.
 std::optional<Nanos> parse_duration(std::string_view text);
 
-// The variable in which a run script gets a key.
-std::string variable_of(std::string_view key);
-
 }  // namespace lockstep::search

@@ -5,6 +5,7 @@
 #include "core/algorithms.h"
 #include "core/file.h"
 #include "core/text.h"
+#include "dashboards/json.h"
 #include "tuning/search/policies/candidates.h"
 #include "tuning/search/policies/command.h"
 
@@ -12,29 +13,14 @@ namespace lockstep::search {
 namespace {
 
 namespace fs = std::filesystem;
-using Json = nlohmann::ordered_json;
+using dashboards::Json;
+using dashboards::or_null;
 
 constexpr int kAttempts = 4;
 constexpr size_t kLongestQuote = 2000;
 
-Json or_null(const std::optional<double>& number) { return number ? Json(*number) : Json(); }
-
 Json describe(const Parameter& parameter) {
-  return {{"key", parameter.key},
-          {"description", parameter.description},
-          {"choices", project(parameter.choices, [](const Value& choice) {
-             return std::visit([](const auto& held) { return Json(held); }, choice);
-           })}};
-}
-
-Json describe(const Breakdown& breakdown) {
-  Json exposed = Json::object();
-  for (const auto& [dimension, share] : breakdown.exposed_communication)
-    exposed[std::string(name_of(dimension))] = share;
-  return {{"compute", breakdown.compute},
-          {"exposed_communication", exposed},
-          {"bubble", breakdown.bubble},
-          {"idle", breakdown.idle}};
+  return {{"key", parameter.key}, {"description", parameter.description}, {"choices", choices_of(parameter)}};
 }
 
 Json describe(const Observation& trial, const Space& space) {
@@ -44,7 +30,7 @@ Json describe(const Observation& trial, const Space& space) {
           {"score", or_null(trial.score)},
           {"noise", or_null(trial.noise)},
           {"reason", trial.reason},
-          {"breakdown", trial.breakdown ? describe(*trial.breakdown) : Json()},
+          {"breakdown", trial.breakdown ? json_of(*trial.breakdown) : Json()},
           {"findings", findings.is_array() ? findings : Json::array()}};
 }
 

@@ -1,17 +1,8 @@
+#include <algorithm>
+
 #include "tuning/search/policies/policies.h"
 
 namespace lockstep::search {
-
-std::vector<const Observation*> ranked_successes(const Situation& situation) {
-  std::vector<const Observation*> successes;
-  for (const Observation& observation : situation.tried) {
-    if (observation.score && std::isfinite(*observation.score)) successes.push_back(&observation);
-  }
-  std::ranges::stable_sort(successes, [&](const Observation* a, const Observation* b) {
-    return situation.better == Better::kLower ? a->score < b->score : a->score > b->score;
-  });
-  return successes;
-}
 
 // Keeps to the key that last brought a gain until it has no move left, and then takes the next. At a local
 // optimum it goes on from the next best trial, and with no move anywhere, from a random place.

@@ -11,7 +11,4 @@ Config descend(const Situation& situation, const Candidates& candidates);
 // Learns cost and failure, and takes the configuration with the most to gain at a small risk.
 Config choose_by_model(const Situation& situation, const Candidates& candidates);
 
-// The trials that have a score, best first.
-std::vector<const Observation*> ranked_successes(const Situation& situation);
-
 }  // namespace lockstep::search

@@ -6,7 +6,6 @@
 #include "core/spellings.h"
 #include "core/statistics.h"
 #include "core/text.h"
-#include "tuning/search/policies/model/points.h"
 
 namespace lockstep::search {
 namespace {

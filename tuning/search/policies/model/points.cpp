@@ -23,13 +23,6 @@ std::vector<double> coordinates_of(const std::vector<Value>& numbers) {
 
 }  // namespace
 
-std::optional<double> number_of(const Value& value) {
-  if (const auto* flag = std::get_if<bool>(&value)) return *flag ? 1 : 0;
-  if (const auto* integer = std::get_if<int64_t>(&value)) return static_cast<double>(*integer);
-  if (const auto* real = std::get_if<double>(&value)) return *real;
-  return std::nullopt;
-}
-
 Points::Points(const std::vector<Config>& configs, const Space& space) {
   for (const Parameter& parameter : space.parameters) {
     const size_t key = keys();

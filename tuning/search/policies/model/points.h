@@ -4,9 +4,6 @@
 
 namespace lockstep::search {
 
-// Nothing for text. Booleans are 0 and 1.
-std::optional<double> number_of(const Value& value);
-
 // Configurations as points, numbered in the order given. A key with numbers is one axis, from -1 to 1, and
 // logarithmic if they are all positive. A key with text has an axis for each choice.
 class Points {
