@@ -5,6 +5,7 @@
 #include <fstream>
 
 #include "anonymize/sha256.h"
+#include "core/error.h"
 #include "core/file.h"
 
 namespace lockstep::search {

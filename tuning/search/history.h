@@ -3,8 +3,9 @@
 #include <nlohmann/json.hpp>
 
 #include <filesystem>
+#include <vector>
 
-#include "tuning/search/objective.h"
+#include "tuning/search/records.h"
 
 // A search's history.jsonl, and its search.json.
 //

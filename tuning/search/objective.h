@@ -1,13 +1,19 @@
 #pragma once
 
-#include <filesystem>
-#include <map>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
 
-#include "tuning/search/policy.h"
+#include "core/results.h"
 #include "tuning/search/records.h"
 
-// What a search optimises, and how a run's folder is scored by it.
+// What a search optimises.
 namespace lockstep::search {
+
+// The metrics that only an objective has.
+constexpr std::string_view kTokenRate = "tokens_per_second";
+constexpr std::string_view kGpuStepScore = "gpu_step_score";
 
 // gpu_step_score = weight * devices / G + (1 - weight) * step_seconds / T. The defaults are CCL-Search's.
 struct Baseline {
@@ -39,35 +45,9 @@ struct Objective {
 Json json_of(const Objective& objective);
 Objective objective_from(const Json& json);
 
-// The built-in metrics, tokens_per_second and gpu_step_score.
+// The built-in metrics, kTokenRate and kGpuStepScore.
 std::span<const MetricInfo> objective_metrics();
-
-// What one step of a run does, as far as that is known.
-struct StepWork {
-  std::optional<double> sequences, tokens;  // by its card
-  // By its traces: what all tensor shards and pipeline stages send. Within one `layout`, it grows with the
-  // tokens.
-  std::optional<double> activation_bytes;
-  std::string layout;
-};
-
-struct Measurement {
-  std::optional<double> score;
-  std::string reason;  // why there is none
-  std::map<std::string, double> metrics;
-  std::string run;  // its name on the leaderboard
-  StepWork work;
-  std::optional<Breakdown> breakdown;
-  std::string findings = "[]";
-};
-
-// Depends only on the files in `folder`. Traces that are unusable give a reason, not an exception.
-Measurement measure(const std::filesystem::path& folder, const Objective& objective);
-
-// The number in the folder's gpu_count.txt, which CCL-Search's scripts write.
-std::optional<double> stated_device_count(const std::filesystem::path& folder);
-
-// The run that has traces. Throws Error unless there is just one.
-RunResult open_only_run(const std::filesystem::path& folder);
+// Throws Error unless it is one of those.
+const MetricInfo& metric_info(std::string_view name);
 
 }  // namespace lockstep::search

@@ -1,10 +1,13 @@
 #include "tuning/search/standings.h"
 
 #include <fmt/format.h>
+#include <nlohmann/json.hpp>
 
 #include <cmath>
 
 #include "core/algorithms.h"
+#include "core/text.h"
+#include "tuning/search/policy.h"
 
 namespace lockstep::search {
 namespace {
@@ -31,7 +34,7 @@ struct Spread {
 
 std::optional<std::string> uneven_by_cards(const Records& successes, const Objective& objective) {
   const bool is_rate = std::ranges::all_of(objective.terms, [](const Term& term) {
-    return term.metric.find("tokens_per_second") != std::string::npos || term.metric == "mfu";
+    return contains(term.metric, kTokenRate) || term.metric == "mfu";
   });
   for (const char* quantity : {"tokens", "sequences"}) {
     const Spread spread(successes, quantity);
@@ -56,9 +59,8 @@ std::optional<std::string> uneven_by_traces(const Records& successes) {
     if (spread.most <= kMostForSameWork * spread.least) continue;
     return fmt::format(
         "trials seem to differ in work per step, though their cards do not: at {}, trial {} sends {:.1f} "
-        "times "
-        "the activations of trial {}. Fix the global batch, or have the script write a card with the true "
-        "one.",
+        "times the activations of trial {}. Fix the global batch, or have the script write a card with the "
+        "true one.",
         layout, spread.most_trial, spread.most / spread.least, spread.least_trial);
   }
   return std::nullopt;
@@ -106,8 +108,7 @@ std::vector<std::string> Standings::warnings() const {
   if (is_close()) {
     warnings.push_back(
         fmt::format("the best, trial {} ({}), is within the noise of the runner-up, trial {} ({}). More "
-                    "repeats may tell them "
-                    "apart.",
+                    "repeats may tell them apart.",
                     trial_of(ranking_[0]), describe_result(*ranking_[0], objective_), trial_of(ranking_[1]),
                     describe_result(*ranking_[1], objective_)));
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "tuning/search/history.h"
+#include "tuning/search/objective.h"
 
 // What a history comes to.
 namespace lockstep::search {

@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "schedulers/launch/launcher.h"
+#include "tuning/search/measurement.h"
 #include "tuning/search/tuning_file.h"
 
 // One configuration's folder. All that is known of a trial is in it, and its line of the history is worked

@@ -5,6 +5,7 @@
 
 #include "tuning/search/limits.h"
 #include "tuning/search/objective.h"
+#include "tuning/search/policy.h"
 
 // CCL-Search's tuning file, and what Lockstep adds to it. docs/search.md lists the keys.
 namespace lockstep::search {

@@ -44,8 +44,7 @@ class Auditor {
     return fmt::format(
         "the chain and the files of {}, and the scores recomputed from their traces{}\n"
         "This cannot show that the traces came from the script, or that the whole history was not written "
-        "anew. "
-        "For the latter, hold the head against one that you were given.\nHead: {}",
+        "anew. For the latter, hold the head against one that you were given.\nHead: {}",
         counted(std::ssize(history_.records()), "trial"), results.empty() ? "." : "; " + results,
         history_.head());
   }
@@ -171,7 +170,7 @@ class Auditor {
   std::string check_leaderboard() {
     // A search that was stopped may not have got to it.
     const Standings standings(history_, objective_);
-    const std::vector<const Json*> ranking(standings.ranking().begin(), standings.ranking().end());
+    const std::vector<const Json*>& ranking = standings.ranking();
     const bool is_due = !ranking.empty() && state_.at("stopped_by").is_string() &&
                         state_.at("stopped_by") != kStoppedBySignal;
     if (!is_due && !fs::exists(folder_ / storage::OutputFolder::kResults)) return "";

@@ -113,8 +113,7 @@ class Candidates::Lister {
       const auto names = project(block_.keys, [this](size_t key) { return space_.parameters[key].key; });
       throw Error(
           fmt::format("no setting of {} met the constraints in {} checks, and there are too many to check "
-                      "all. Give these "
-                      "keys fewer choices.",
+                      "all. Give these keys fewer choices.",
                       fmt::join(names, ", "), 2 * kMostChecks));
     }
     block_.is_sample = true;
