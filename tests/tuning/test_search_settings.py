@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from support.program import run
 from support.searches import CARD, Search
 
 SPACE = "config_space:\n  - {key: ms, type: int, choices: [10, 20]}\n"
@@ -67,3 +68,13 @@ def test_choices_without_a_type_reach_the_script_as_written(tmp_path):
     search = Search(tmp_path, 'echo "$A $B" > seen; trace 10', {"a": ["on"], "b": ["007"]})
     search.run()
     assert (search.home / "seen").read_text() == "on 007\n"
+
+
+def test_a_script_from_windows_gets_a_remedy_that_works(tmp_path):
+    search = Search(tmp_path / "it's here")
+    script = search.home / "run.sh"
+    script.write_text(script.read_text(), newline="\r\n")
+    _, remedy = search.run("--max-trials", 1, status=1).stderr.split("has Windows line ends")
+    assert run("sh", "-c", remedy.split("`")[1]).returncode == 0
+    shutil.rmtree(search.out)
+    assert "Windows" not in search.run("--max-trials", 1).stderr

@@ -56,6 +56,14 @@ Recipe read_recipe(const fs::path& card) {
       node == reading.outline.end() ? 1 : node->key.line, (home / script).string()));
 }
 
+std::vector<std::string> Recipe::doubts() const {
+  if (!contains(script_text, "\r\n")) return {};
+  return {fmt::format(
+      "{} has Windows line ends, and bash takes each carriage return for part of a word. If trials fail, "
+      "run `sed -i 's/\\r$//' {}`, and search again with another --out.",
+      script.string(), quoted_if_needed(script.native()))};
+}
+
 void Recipe::require_same_script() const {
   if (storage::read_file_if_any(script) == script_text) return;
   throw Error(

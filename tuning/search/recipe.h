@@ -19,6 +19,8 @@ struct Recipe {
   std::filesystem::path directory;  // in which it runs
   std::string script_text;
 
+  // What is allowed, but will probably fail every trial.
+  [[nodiscard]] std::vector<std::string> doubts() const;
   // Throws Error if the script has been edited since.
   void require_same_script() const;
 

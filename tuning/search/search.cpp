@@ -66,6 +66,7 @@ class Search {
 
   Conclusion run() && {
     for (const std::string& doubt : tuning_.objective.doubts()) observer_.warn(doubt);
+    for (const std::string& doubt : recipe_.doubts()) observer_.warn(doubt);
     try {
       resume();
       while (advance()) wait_for_a_job();
