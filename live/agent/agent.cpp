@@ -2,15 +2,15 @@
 
 #include <fmt/core.h>
 
-#include <condition_variable>
+#include <algorithm>
+#include <utility>
 
 #include "core/error.h"
+#include "live/clock.h"
 #include "live/warn.h"
 
 namespace lockstep::live {
 namespace {
-
-using Clock = std::chrono::steady_clock;
 
 constexpr Nanos kLongestBackOff = 500ms;
 constexpr Nanos kLongestLastDrain = 5s;
@@ -22,12 +22,6 @@ size_t most_bytes_of(const Report& report) {
          ((report.ended.size() + report.open.size()) * sizeof(ProbedCall));
 }
 
-void sleep_until(Clock::time_point time, const std::stop_token& stop) {
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any().wait_until(lock, stop, time, [] { return false; });
-}
-
 }  // namespace
 
 Agent::Agent(std::filesystem::path rings, Sink& sink) : folder_(std::move(rings)), sink_(sink) {}
@@ -35,13 +29,13 @@ Agent::Agent(std::filesystem::path rings, Sink& sink) : folder_(std::move(rings)
 void Agent::run(const std::stop_token& stop) {
   Nanos pause = kHeartbeat;
   while (!stop.stop_requested()) {
-    const Clock::time_point start = Clock::now();
+    const Nanos start = steady_time();
     const Outcome outcome = beat();
     pause = outcome == Outcome::kFailed ? std::min(2 * pause, kLongestBackOff) : heartbeat();
     if (outcome != Outcome::kBehind) sleep_until(start + pause, stop);
   }
-  const Clock::time_point deadline = Clock::now() + kLongestLastDrain;
-  while (beat() == Outcome::kBehind && Clock::now() < deadline) {
+  const Nanos deadline = steady_time() + kLongestLastDrain;
+  while (beat() == Outcome::kBehind && steady_time() < deadline) {
   }
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <sys/stat.h>
 
+#include "core/dates.h"
 #include "core/error.h"
 #include "core/text.h"
 #include "live/agent/mapped_ring.h"
@@ -16,9 +17,7 @@ namespace fs = std::filesystem;
 bool is_named_by_a_probe(const fs::path& file) { return std::ranges::all_of(file.stem().string(), is_digit); }
 
 // A probe locks its draft only just after making it.
-bool is_stale(const fs::path& draft) {
-  return std::chrono::system_clock::now().time_since_epoch() - FileStamp::of(draft).modified > 1min;
-}
+bool is_stale(const fs::path& draft) { return current_time() - FileStamp::of(draft).modified > 1min; }
 
 }  // namespace
 

@@ -9,6 +9,7 @@
 
 #include "core/error.h"
 #include "live/agent/same_layout.h"
+#include "live/clock.h"
 #include "live/soundness.h"
 #include "live/warn.h"
 
@@ -21,8 +22,6 @@ using probes::Ring;
 using probes::Slot;
 
 constexpr Nanos kTimeToWriteRow = 1s;
-
-Nanos monotonic_now() { return std::chrono::steady_clock::now().time_since_epoch(); }
 
 template <size_t N>
 std::string text_of(std::array<char, N> field) {
@@ -166,7 +165,7 @@ Report RingReader::read() {
   if (unsound > 0) warn_of_damage();
 
   report.groups = groups.list();
-  report.taken = since_epoch(monotonic_now(), epoch_);
+  report.taken = since_epoch(steady_time(), epoch_);
   report.dropped = std::clamp<int64_t>(ring.dropped.load(), 0, kMostRows / 2) + skipped_rows_;
   report.unlisted = std::clamp(ring.unseated.load(), 0, INT32_MAX / 2) + static_cast<int32_t>(unsound);
   report.closed = is_closed && !report.is_behind;
@@ -184,7 +183,7 @@ std::vector<ProbedCall> RingReader::read_seats(Ring& ring) const {
     if (stamp == Slot::kFree || stamp == Slot::kBeingWritten) continue;
     std::optional<ProbedCall> call = copy_call(seat, stamp, epoch_);
     if (!call || static_cast<uint64_t>(call->position) + 1 != stamp) continue;
-    if (call->end != 0ns) account_for_polling(*call, since_epoch(monotonic_now(), epoch_));
+    if (call->end != 0ns) account_for_polling(*call, since_epoch(steady_time(), epoch_));
     open.push_back(*call);
   }
   std::ranges::sort(open, {}, &ProbedCall::position);
@@ -223,7 +222,7 @@ void RingReader::read_queue(Ring& ring, Groups& groups, Report& report) {
 }
 
 void RingReader::note_overdue_rows(uint64_t head) {
-  const Nanos now = monotonic_now();
+  const Nanos now = steady_time();
   if (now - noted_at_ < kTimeToWriteRow) return;
   overdue_ = std::exchange(noted_head_, head);
   noted_at_ = now;

@@ -2,21 +2,15 @@
 
 #include <fmt/core.h>
 
-#include <cstdio>
-
 #include "core/dates.h"
 #include "core/text.h"
 #include "http/client.h"
 #include "live/alerts/lines.h"
 #include "live/alerts/remedy.h"
+#include "live/warn.h"
 
 namespace lockstep::live {
 namespace {
-
-// In one write, since the job and other threads share stderr. It may be closed, which is no reason to stop.
-void say(std::string_view text) {
-  std::fputs(fmt::format("lockstep: {}\n", printable(text)).c_str(), stderr);
-}
 
 Courier::Deliver post_to(const http::Url& url) {
   return [url](const Parcel& parcel, const std::stop_token& stop) {
@@ -70,8 +64,8 @@ void Outlets::raise(const Alert& alert) {
   const Finding& finding = alert.finding;
   const std::string line = line_of(alert);
   if (!journal_.add_alert(line)) fail(Outlet::kFile, alert.id, "check the space in the output folder");
-  say(fmt::format("alert {} in {}: {} ({}): {}", alert.id, alert.job, name_of(finding.kind),
-                  name_of(finding.cause), finding.summary));
+  inform(fmt::format("alert {} in {}: {} ({}): {}", alert.id, alert.job, name_of(finding.kind),
+                     name_of(finding.cause), finding.summary));
   if (webhook_) webhook_->send({alert.id, key_of(alert, "firing"), firing_notice(alert)});
   if (remedy_) remedy_->send({.alert_id = alert.id, .json = line});
 }
@@ -81,7 +75,7 @@ void Outlets::withdraw(const Alert& alert, Withdrawal reason) {
   const Nanos now = current_time();
   if (!journal_.add_withdrawal(withdrawal_line(alert, reason, now)))
     fail(Outlet::kFile, alert.id, "check the space in the output folder");
-  say(fmt::format("alert {} in {} is withdrawn: {}", alert.id, alert.job, name_of(reason)));
+  inform(fmt::format("alert {} in {} is withdrawn: {}", alert.id, alert.job, name_of(reason)));
   if (webhook_) webhook_->send({alert.id, key_of(alert, "withdrawn"), withdrawal_notice(alert, reason, now)});
 }
 
@@ -93,7 +87,7 @@ std::unique_ptr<Courier> Outlets::hire(Outlet outlet, Courier::Deliver deliver) 
 
 void Outlets::fail(Outlet outlet, std::string_view alert_id, std::string_view cause) {
   board_.count_failure(outlet);
-  say(fmt::format("warning: the {} failed for alert {}: {}.", name_of(outlet), alert_id, cause));
+  warn(fmt::format("the {} failed for alert {}: {}.", name_of(outlet), alert_id, cause));
 }
 
 }  // namespace lockstep::live

@@ -2,11 +2,12 @@
 
 #include <fmt/core.h>
 
-#include <condition_variable>
+#include <mutex>
 #include <thread>
 
 #include "core/algorithms.h"
 #include "core/file.h"
+#include "live/clock.h"
 #include "live/collector/watched_job.h"
 #include "live/warn.h"
 
@@ -18,8 +19,6 @@ namespace fs = std::filesystem;
 constexpr Nanos kBetweenStatuses = 500ms;
 // For the job of an alert that an earlier collector left standing to report again.
 constexpr Nanos kTimeToReappear = 1min;
-
-Nanos steady_now() { return std::chrono::steady_clock::now().time_since_epoch(); }
 
 File take_folder(const fs::path& folder) try {
   fs::create_directories(folder / "runs");
@@ -36,10 +35,7 @@ File take_folder(const fs::path& folder) try {
 // Runs `work` every so often until it is destroyed.
 std::jthread repeat(Nanos pause, std::function<void()> work) {
   return std::jthread([pause, work = std::move(work)](const std::stop_token& stop) {
-    std::mutex mutex;
-    std::unique_lock lock(mutex);
-    std::condition_variable_any never;
-    while (!never.wait_for(lock, stop, pause, [&] { return stop.stop_requested(); })) work();
+    while (sleep_until(steady_time() + pause, stop)) work();
   });
 }
 
@@ -56,7 +52,7 @@ class Collector::Workings {
         slowness_(repeat(kHeartbeat / 2, [this] { look_at_all(&WatchedJob::look_for_slowness); })),
         hangs_(repeat(kHeartbeat, [this] {
           look_at_all(&WatchedJob::look_for_hangs);
-          if (steady_now() >= next_status_) take_stock();
+          if (steady_time() >= next_status_) take_stock();
         })) {}
 
   Workings(const Workings&) = delete;
@@ -67,7 +63,7 @@ class Collector::Workings {
     take_stock();
   }
 
-  Receipt take(Report& report) { return job_of(report.rank)->take(report, steady_now()); }
+  Receipt take(Report& report) { return job_of(report.rank)->take(report, steady_time()); }
 
  private:
   std::shared_ptr<WatchedJob> job_of(const ProbedRank& rank) {
@@ -80,7 +76,7 @@ class Collector::Workings {
       const auto own =
           std::ranges::stable_partition(inherited_, [&](const Alert& alert) { return alert.job != run; });
       named = std::make_shared<WatchedJob>(run, rank, settings_, alerts_, std::vector(own.begin(), own.end()),
-                                           steady_now());
+                                           steady_time());
       inherited_.erase(own.begin(), own.end());
     }
     named->admit(rank);
@@ -95,7 +91,7 @@ class Collector::Workings {
   void look_at_all(void (WatchedJob::*look)(Nanos)) {
     for (const auto& [run, job] : jobs()) {
       try {
-        ((*job).*look)(steady_now());
+        ((*job).*look)(steady_time());
       } catch (const std::exception& error) {  // one job must not end the watch over the others
         if (!has_failed_.exchange(true)) warn(fmt::format("cannot judge {}: {}", run, error.what()));
       }
@@ -104,7 +100,7 @@ class Collector::Workings {
 
   // Shows the jobs that run, and lets go of those that are over.
   void take_stock() {
-    const Nanos now = steady_now();
+    const Nanos now = steady_time();
     next_status_ = now + kBetweenStatuses;
     std::vector<JobStatus> statuses;
     for (const auto& [run, job] : jobs()) {
@@ -127,7 +123,7 @@ class Collector::Workings {
 
   const CollectorSettings settings_;
   const File folder_lock_;
-  const Nanos started_ = steady_now();
+  const Nanos started_ = steady_time();
   SharedAlerts alerts_;
 
   std::mutex mutex_;  // guards the next three; taken before a job's own

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "core/algorithms.h"
+#include "core/dates.h"
 
 namespace lockstep::live {
 namespace {
@@ -29,7 +30,7 @@ Docket::Docket(std::string run, std::string job_id, SharedAlerts& alerts, std::v
 }
 
 Docket::Entry& Docket::raise(const Finding& finding, Nanos now) {
-  const Nanos raised = std::chrono::system_clock::now().time_since_epoch();
+  const Nanos raised = current_time();
   const uint64_t id = hash_combine(hash_text(run_), raised.count(), hash_text(finding.summary));
   Entry& entry =
       standing_.emplace_back(Alert{fmt::format("{:016x}", id), run_, job_id_, raised, finding}, now);

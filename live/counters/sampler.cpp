@@ -5,6 +5,7 @@
 #include <set>
 
 #include "core/hash.h"
+#include "live/clock.h"
 #include "live/counters/network_reader.h"
 #include "live/counters/nvml.h"
 #include "live/counters/poller.h"
@@ -21,9 +22,9 @@ constexpr int kMostSlowdown = 5;
 // What is seen after a pause of our own does not stand for all of it.
 constexpr Nanos kLongestLook = 100ms;
 
-Nanos read_clock(clockid_t clock) {
+Nanos thread_cpu_time() {
   timespec time{};
-  ::clock_gettime(clock, &time);
+  ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
   return std::chrono::seconds(time.tv_sec) + Nanos(time.tv_nsec);
 }
 
@@ -43,7 +44,7 @@ class Sampler::Sources {
         devices_(settings_.drivers_every, [nvml = Nvml(settings_.nvml)]() mutable { return nvml.read(); }) {}
 
   std::vector<Sample> sample(std::span<const pid_t> ranks) {
-    const Nanos now = read_clock(CLOCK_MONOTONIC);
+    const Nanos now = steady_time();
     const bool in_detail = now >= next_detail_ && !ranks.empty();
     std::erase_if(followed_, [&](const auto& entry) { return std::ranges::count(ranks, entry.first) == 0; });
     if (ranks.empty()) networks_.clear();
@@ -57,14 +58,14 @@ class Sampler::Sources {
       return samples;
     }
 
-    const Nanos spent = read_clock(CLOCK_THREAD_CPUTIME_ID);
+    const Nanos spent = thread_cpu_time();
     add_networks(ranks, samples, span);
     add_devices(ranks, samples);
-    const Nanos cost = (read_clock(CLOCK_THREAD_CPUTIME_ID) - spent) / std::ssize(ranks);
+    const Nanos cost = (thread_cpu_time() - spent) / std::ssize(ranks);
     const Nanos pause = std::clamp(round_nanos(as_double(cost) / kDetailBudget), settings_.detail_every,
                                    kMostSlowdown * settings_.detail_every);
-    next_detail_ =
-        now + pause - pause / 16;  // so that a heartbeat which comes a little early is not passed over
+    // A little less, so that a heartbeat which comes early is not passed over.
+    next_detail_ = now + pause - (pause / 16);
     return samples;
   }
 
