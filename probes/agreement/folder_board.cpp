@@ -1,7 +1,6 @@
 #include "probes/agreement/folder_board.h"
 
 #include <fcntl.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -10,6 +9,8 @@
 #include <climits>
 #include <cstdio>
 #include <memory>
+
+#include "probes/system.h"
 
 namespace lockstep::probes::agreement {
 namespace {
@@ -92,8 +93,7 @@ std::optional<Register> FolderBoard::close(Epoch epoch) {
 void FolderBoard::erase(Epoch epoch) { unlink(Path(folder_, "epoch", epoch)); }
 
 void FolderBoard::post(const Letter& letter) {
-  // Going past the limit would raise SIGXFSZ.
-  if (rlimit limit{}; getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < kLongestLetter) return;
+  if (!may_write(kLongestLetter)) return;
   const Path draft(folder_, "draft", member_);
   File file(std::fopen(draft, "we"));
   if (!file) return;

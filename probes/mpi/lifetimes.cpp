@@ -1,6 +1,7 @@
 // The start and end of MPI, and of its communicators.
 
 #include "probes/launch.h"
+#include "probes/mpi/creations.h"
 #include "probes/mpi/intercept.h"
 #include "probes/mpi/requests.h"
 
@@ -70,20 +71,7 @@ int free_communicator(decltype(&PMPI_Comm_free) next, MPI_Comm* comm) {
 
 }  // namespace
 
-LOCKSTEP_WRAP(Comm_dup, 2, kCreate)
-LOCKSTEP_WRAP(Comm_dup_with_info, 3, kCreate)
-LOCKSTEP_WRAP(Comm_idup, 3, start_duplicate)
-LOCKSTEP_WRAP(Comm_split, 4, kCreate)
-LOCKSTEP_WRAP(Comm_split_type, 5, kCreate)
-LOCKSTEP_WRAP(Comm_create, 3, kCreate)
-LOCKSTEP_WRAP(Comm_create_group, 4, create_among)
-LOCKSTEP_WRAP(Cart_create, 6, kCreate)
-LOCKSTEP_WRAP(Cart_sub, 3, kCreate)
-LOCKSTEP_WRAP(Graph_create, 6, kCreate)
-LOCKSTEP_WRAP(Dist_graph_create, 9, kCreate)
-LOCKSTEP_WRAP(Dist_graph_create_adjacent, 10, kCreate)
-LOCKSTEP_WRAP(Intercomm_create, 6, kCreate)
-LOCKSTEP_WRAP(Intercomm_merge, 3, kCreate)
+LOCKSTEP_WRAP_CREATIONS(kCreate, start_duplicate, create_among)
 LOCKSTEP_WRAP(Comm_free, 1, free_communicator)
 LOCKSTEP_WRAP(Comm_disconnect, 1, free_communicator)
 

@@ -2,6 +2,7 @@
 
 #include <cstdio>
 
+#include "probes/mpi/creations.h"
 #include "probes/mpi_tuner/classes.h"
 #include "probes/mpi_tuner/gate.h"
 #include "probes/mpi_tuner/variables.h"
@@ -65,20 +66,7 @@ constexpr auto kCreateLater = [](auto next, MPI_Comm parent, auto... arguments) 
 
 }  // namespace
 
-LOCKSTEP_WRAP(Comm_idup, 3, kCreateLater)
-LOCKSTEP_WRAP(Comm_dup, 2, kCreate)
-LOCKSTEP_WRAP(Comm_dup_with_info, 3, kCreate)
-LOCKSTEP_WRAP(Comm_split, 4, kCreate)
-LOCKSTEP_WRAP(Comm_split_type, 5, kCreate)
-LOCKSTEP_WRAP(Comm_create, 3, kCreate)
-LOCKSTEP_WRAP(Comm_create_group, 4, kCreate)
-LOCKSTEP_WRAP(Cart_create, 6, kCreate)
-LOCKSTEP_WRAP(Cart_sub, 3, kCreate)
-LOCKSTEP_WRAP(Graph_create, 6, kCreate)
-LOCKSTEP_WRAP(Dist_graph_create, 9, kCreate)
-LOCKSTEP_WRAP(Dist_graph_create_adjacent, 10, kCreate)
-LOCKSTEP_WRAP(Intercomm_create, 6, kCreate)
-LOCKSTEP_WRAP(Intercomm_merge, 3, kCreate)
+LOCKSTEP_WRAP_CREATIONS(kCreate, kCreateLater, kCreate)
 // These make communicators for their own use.
 LOCKSTEP_WRAP(Win_create, 6, kCreate)
 LOCKSTEP_WRAP(Win_create_dynamic, 3, kCreate)

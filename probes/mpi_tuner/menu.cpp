@@ -1,5 +1,6 @@
 #include "probes/mpi_tuner/menu.h"
 
+#include "probes/tuner/numeric_knob.h"
 #include "probes/tuner/report.h"
 
 namespace lockstep::probes::mpi_tuner {
@@ -10,12 +11,6 @@ enum Place : uint8_t { kAlgorithm, kSegment, kFanOut };
 constexpr uint64_t kSmallestSegment = 1 << 10;
 constexpr uint64_t kLargestSegment = 4 << 20;
 constexpr size_t kMostSegments = 4;
-
-tuner::Knob numeric_knob(const char* name, const std::vector<int>& values, size_t start) {
-  tuner::Knob knob{.name = name, .is_numeric = true, .start = static_cast<uint8_t>(start)};
-  for (const int value : values) knob.values.push_back(std::to_string(value));
-  return knob;
-}
 
 }  // namespace
 
@@ -36,8 +31,8 @@ Menu::Menu(const Collective& collective, int size_class, int ranks) : segments_{
 tuner::Space Menu::space() const {
   tuner::Knob algorithms{.name = kAlgorithmKnob};
   for (const Algorithm& algorithm : algorithms_) algorithms.values.emplace_back(algorithm.name);
-  return {.knobs = {algorithms, numeric_knob(kSegmentKnob, segments_, segments_.size() - 1),
-                    numeric_knob(kFanOutKnob, fan_outs_, 0)},
+  return {.knobs = {algorithms, tuner::numeric_knob(kSegmentKnob, segments_, segments_.size() - 1),
+                    tuner::numeric_knob(kFanOutKnob, fan_outs_, 0)},
           .is_available = [menu = *this](const tuner::Setting& setting) {
             const Algorithm& algorithm = menu.algorithms_[setting.places[kAlgorithm]];
             return (algorithm.has(kSegments) || menu.segments_[setting.places[kSegment]] == 0) &&

@@ -1,13 +1,13 @@
 #include "probes/mpi_tuner/tuned_class.h"
 
+#include <algorithm>
 #include <utility>
+
+#include "probes/system.h"
 
 namespace lockstep::probes::mpi_tuner {
 namespace {
 
-int64_t now_ns() {
-  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
-}
 double seconds(int64_t nanoseconds) { return static_cast<double>(nanoseconds) / 1e9; }
 
 }  // namespace

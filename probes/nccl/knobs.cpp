@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "probes/tuner/numeric_knob.h"
+
 namespace lockstep::probes::nccl {
 namespace {
 
@@ -31,15 +33,9 @@ uint32_t bit_of(size_t algorithm_place, size_t protocol_place) {
   return 1U << ((algorithm_place * kProtocols.size()) + protocol_place);
 }
 
-tuner::Knob categorical(const char* name, std::span<const Named> values) {
+tuner::Knob categorical_knob(const char* name, std::span<const Named> values) {
   tuner::Knob knob{.name = name};
   for (const Named& value : values) knob.values.emplace_back(value.name);
-  return knob;
-}
-
-tuner::Knob numeric(const char* name, std::span<const int> values, uint8_t start) {
-  tuner::Knob knob{.name = name, .is_numeric = true, .start = start};
-  for (const int value : values) knob.values.push_back(std::to_string(value));
   return knob;
 }
 
@@ -76,13 +72,13 @@ void Costs::choose(Cell cell) { cells_[(cell.algorithm * protocols_) + cell.prot
 
 tuner::Space space_of(uint32_t allowed_cells, bool has_chunks) {
   tuner::Space space{
-      {categorical("algorithm", kAlgorithms), categorical("protocol", kProtocols),
-       numeric("channels", kChannels, kFirstChannels)},
+      {categorical_knob("algorithm", kAlgorithms), categorical_knob("protocol", kProtocols),
+       tuner::numeric_knob("channels", kChannels, kFirstChannels)},
       [=](const tuner::Setting& setting) {
         return setting.is_default ||
                (allowed_cells & bit_of(setting.places[kAlgorithmKnob], setting.places[kProtocolKnob])) != 0;
       }};
-  if (has_chunks) space.knobs.push_back(numeric("chunk_bytes", kChunkBytes, kFirstChunk));
+  if (has_chunks) space.knobs.push_back(tuner::numeric_knob("chunk_bytes", kChunkBytes, kFirstChunk));
   return space;
 }
 

@@ -4,9 +4,10 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <chrono>
+#include <ctime>
 
 #include "probes/ring/ring_file.h"
+#include "probes/system.h"
 
 namespace lockstep::probes {
 namespace {
@@ -22,10 +23,6 @@ std::atomic<Ring*> the_ring;
 std::atomic<uint32_t> libraries;  // a bit for each that has joined a group
 
 Ring* ring() { return the_ring.load(std::memory_order_acquire); }
-
-int64_t now_ns() {
-  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
-}
 
 // Up to a tick behind, at a seventh of the cost. Enough for a call that is timed anew when its device starts
 // it.

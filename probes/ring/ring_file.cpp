@@ -2,14 +2,13 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/random.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include <chrono>
 #include <cstdio>
 
 #include "probes/launch.h"
+#include "probes/system.h"
 
 namespace lockstep::probes {
 namespace {
@@ -17,15 +16,14 @@ namespace {
 void copy_text(std::array<char, 128>& to, std::string_view text) { text.copy(to.data(), to.size() - 1); }
 
 Identity identify(int32_t rank, int32_t world_size, const char* launch) {
-  const auto since_epoch = std::chrono::system_clock::now().time_since_epoch();
-  const auto since_boot = std::chrono::steady_clock::now().time_since_epoch();
+  const std::chrono::nanoseconds since_epoch = std::chrono::system_clock::now().time_since_epoch();
+  const int64_t epoch_ns = since_epoch.count() - now_ns();
   Identity identity{.magic = kRingMagic,
+                    .id = unique_number(),
                     .pid = getpid(),
-                    .epoch_ns = std::chrono::nanoseconds(since_epoch - since_boot).count(),
+                    .epoch_ns = epoch_ns,
                     .rank = rank,
                     .world_size = world_size};
-  if (getrandom(&identity.id, sizeof identity.id, GRND_NONBLOCK) != sizeof identity.id)
-    identity.id = (static_cast<uint64_t>(identity.pid) << 40) ^ static_cast<uint64_t>(since_epoch.count());
 
   std::array<char, 128> system_name{};
   gethostname(system_name.data(), system_name.size() - 1);
@@ -39,12 +37,6 @@ Identity identify(int32_t rank, int32_t world_size, const char* launch) {
 bool is_private(const std::string& folder) {
   struct stat status{};
   return stat(folder.c_str(), &status) == 0 && status.st_uid == geteuid() && (status.st_mode & S_IWOTH) == 0;
-}
-
-// Going past the limit would raise SIGXFSZ.
-bool may_write(size_t bytes) {
-  rlimit limit{};
-  return getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur >= bytes;
 }
 
 // Never as descriptor 0, 1 or 2: a job that was started with one of them closed would print into the ring.

@@ -1,8 +1,6 @@
 #include "probes/tuner/report.h"
 
 #include <fcntl.h>
-#include <sys/random.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <charconv>
@@ -10,6 +8,7 @@
 #include <cstdio>
 
 #include "probes/launch.h"
+#include "probes/system.h"
 
 namespace lockstep::probes::tuner {
 namespace {
@@ -32,17 +31,8 @@ void read_variable(const char* name, Number& number) {
   if (error == std::errc() && end == text.end() && read >= 0 && std::isfinite(read)) number = read;
 }
 
-// Leaders on other hosts, and those of later launches, share the folder.
-uint64_t unique_number() {
-  uint64_t number = 0;
-  if (getrandom(&number, sizeof number, GRND_NONBLOCK) == sizeof number) return number;
-  return (static_cast<uint64_t>(getpid()) << 40) ^
-         static_cast<uint64_t>(std::chrono::system_clock::now().time_since_epoch().count());
-}
-
 void replace_file(const std::string& path, const std::string& text) {
-  // Going past the limit would raise SIGXFSZ.
-  if (rlimit limit{}; getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < text.size()) return;
+  if (!may_write(text.size())) return;
   const std::string draft = path + ".draft";
   const int file = open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
   if (file < 0) return;
