@@ -4,6 +4,8 @@
 #include <set>
 
 #include "core/algorithms.h"
+#include "pipeline/file_names.h"
+#include "pipeline/folder_card.h"
 
 namespace lockstep::pipeline {
 namespace {
@@ -42,7 +44,10 @@ void add_unread_traces(std::span<const SourceFile> files, RunFolders& folders) {
     }
   }
   for (auto& [path, own] : unread) {
-    if (!goes_with_a_job(path, folders)) append(folders[path].rejected, std::move(own));
+    if (goes_with_a_job(path, folders)) continue;
+    fs::path job = path;
+    while (is_part_of_job(job) && !find_card(job)) job = job.parent_path();
+    append(folders[job].rejected, std::move(own));
   }
 }
 

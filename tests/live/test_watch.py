@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from support.program import LIBRARIES, MPI_JOB, PROGRAM, TIMEOUT_SECONDS, lockstep, run, unshare
+from support.program import LIBRARIES, MPI_JOB, PROGRAM, TIMEOUT_SECONDS, lockstep, process, run, unshare
 
 PRINT_ENVIRONMENT = [sys.executable, "-I", "-c", "import json, os; print(json.dumps(dict(os.environ)))"]
 SIGNALS = [signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2]
@@ -116,6 +116,20 @@ def test_an_installation_in_an_awkward_place_sees_the_ranks(tmp_path, prefix):
     without_module = run(program, "agent", "--rings", tmp_path / "rings")
     assert without_module.returncode == 1
     assert "needs gRPC" in without_module.stderr
+
+
+def test_a_job_that_is_killed_in_its_first_call_is_stored_under_its_own_name(tmp_path):
+    rank = f"""import ctypes, os
+probe = ctypes.CDLL({str(LIBRARIES / "liblockstep_probe.so")!r})
+probe.lockstep_probe_open(0, 2, b"")
+probe.lockstep_probe_enter(probe.lockstep_probe_join(1, b"", 2, 0, 0), 1, 8, 0, -1, 1)
+os.kill(os.getpid(), 9)
+"""
+    assert watch(tmp_path, sys.executable, "-I", "-c", rank).returncode == 137
+    (stored,) = (tmp_path / "runs").iterdir()
+    entry = process(tmp_path / "runs", out=tmp_path / "processed", status=3).only_run
+    assert (entry["name"], entry["status"]) == (stored.name, "failed")
+    assert "ended no call" in entry["problems"][0]["message"]
 
 
 def test_a_full_disk_costs_a_warning(tmp_path):
