@@ -17,6 +17,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
+from printing import print_heading, print_row
 from watched_jobs import gloo_job, mpi_job, watch
 
 HANG_AFTER_SECONDS = 2
@@ -67,7 +68,7 @@ def delay_of(case: Case, folder: Path) -> float | None:
 
 
 def time_faults(repeats: int) -> bool:
-    print("| A rank that | Cause | Named alone | Median | Latest |\n|---|---|---|---|---|")
+    print_heading("A rank that", "Cause", "Named alone", "Median", "Latest")
     all_held = True
     for case in CASES:
         delays = []
@@ -80,7 +81,7 @@ def time_faults(repeats: int) -> bool:
         else:  # no step is shorter than the slow rank's work, so these are upper bounds
             figures, unit, goal = [delay * 1000 / WORK_MS / (1 + SLOWDOWN) for delay in delays], "{:.0f} steps", 20
         cells = [unit.format(statistics.median(figures)), unit.format(max(figures))] if figures else ["", ""]
-        print(f"| {case.name} | `{case.cause}` | {len(delays)}/{repeats} | {' | '.join(cells)} |", flush=True)
+        print_row(case.name, f"`{case.cause}`", f"{len(delays)}/{repeats}", *cells)
         all_held &= len(delays) == repeats and max(figures) <= goal
     return all_held
 
@@ -95,7 +96,7 @@ def watch_healthy_jobs(minutes: float) -> bool:
         "MPI, 3 ranks that spin, a call every millisecond": mpi_job(*FOR_EVER, "--work-ms", 1, "--spin", ranks=3),
         "Gloo, 4 ranks, DDP": gloo_job(*FOR_EVER, *GLOO),
     }
-    print(f"| Healthy for {minutes:g} minutes | Still running | Alerts |\n|---|---|---|")
+    print_heading(f"Healthy for {minutes:g} minutes", "Still running", "Alerts")
     with ExitStack() as stack:
         jobs = {}
         for name, command in commands.items():
@@ -105,7 +106,7 @@ def watch_healthy_jobs(minutes: float) -> bool:
             next(iter(jobs.values())).wait(60 * minutes)
         outcomes = {name: (job.process.poll() is None, len(job.alerts)) for name, job in jobs.items()}
     for name, (is_running, alerts) in outcomes.items():
-        print(f"| {name} | {'yes' if is_running else 'no'} | {alerts} |")
+        print_row(name, "yes" if is_running else "no", alerts)
     return all(outcome == (True, 0) for outcome in outcomes.values())
 
 

@@ -15,8 +15,10 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-PROGRAM = Path(os.environ.get("LOCKSTEP", Path(__file__).resolve().parents[1] / "build/lockstep"))
-LOAD = PROGRAM.parent / "bench/collector_load"
+from places import BUILD, PROGRAM
+from printing import print_heading, print_row
+
+LOAD = BUILD / "bench/collector_load"
 CALLS_A_SECOND = 100
 # A collector keeps up if it takes every call, and leaves no agent this long without a receipt: a second
 # more than the longest heartbeat.
@@ -112,12 +114,12 @@ def main() -> int:
     if any(ranks < 16 or ranks % 8 for ranks in options.ranks):
         parser.error("--ranks takes multiples of 8, from 16")
 
-    print("| " + " | ".join(COLUMNS) + " |\n|" + "---|" * len(COLUMNS), flush=True)
+    print_heading(*COLUMNS)
     all_held = True
     for ranks in options.ranks:
         with tempfile.TemporaryDirectory(dir=options.scratch) as folder:
             row, held = trial(ranks, options.seconds, options.hang_after, Path(folder))
-        print("| " + " | ".join(row) + " |", flush=True)
+        print_row(*row)
         all_held &= held
     return 0 if all_held else 1
 

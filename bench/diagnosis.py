@@ -10,8 +10,8 @@ from pathlib import Path
 import diagnosis_report as report
 from diagnosis_scenarios import FAULT_KINDS, HEALTHY, draw_scenario, draw_scenarios
 from diagnosis_trials import Runner, Trial
+from places import PROGRAM
 
-PROJECT = Path(__file__).resolve().parent.parent
 SWEEP_SIZES = (0.2, 0.1, 0.07, 0.05, 0.03, 0.02, 0.01)
 SWEEP_RANKS = (8, 8, 16, 16, 32)
 SWEEP_NEEDED = 4
@@ -42,7 +42,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--keep", type=Path, metavar="DIR", help="keep the traces and truth.jsonl in this new folder")
     add("--list", action="store_true", help="print each job's arguments for `simulate`, and run nothing")
     add("--parallel", type=int, default=min(len(os.sched_getaffinity(0)), 8), metavar="N", help="jobs at a time")
-    add("--program", type=Path, default=PROJECT / "build/lockstep")
+    add("--program", type=Path, default=PROGRAM)
     add("process_arguments", nargs="*", metavar="ARGUMENT", help="after --, further arguments for `process`")
     arguments = parser.parse_args()
     if min(arguments.jobs, arguments.parallel) < 1:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from diagnosis_scenarios import FAULT_KINDS, HEALTHY
 from diagnosis_trials import Trial
+from printing import heading_text, row_text
 
 SIZE_CLASSES = ((4, 8), (9, 32), (33, 128), (129, 1024))
 MOST_RANKS_SHOWN = 12
@@ -26,8 +27,7 @@ def totals(trials: Sequence[Trial]) -> dict[str, tuple[int, int]]:
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    lines = [f"| {' | '.join(row)} |" for row in [header, *rows]]
-    return "\n".join([lines[0], "|" + "---|" * len(header), *lines[1:]])
+    return "\n".join([heading_text(header), *map(row_text, rows)])
 
 
 def share(count: int, out_of: int) -> str:

@@ -11,8 +11,9 @@ import tempfile
 from collections import defaultdict
 from pathlib import Path
 
-from speed import PROJECT, processor
-from speed_timing import MPI_ENVIRONMENT, CommandError, Word
+from places import BUILD
+from printing import print_heading, print_row, processor, yes_or_no
+from timing import MPI_ENVIRONMENT, CommandError, Word
 
 PROBE = "lib/lockstep/liblockstep_mpi.so"
 GOAL_NS = 200
@@ -62,20 +63,21 @@ def job_overheads(build: Path, pairs: int, steps: int) -> list[float]:
 
 def show(work: str, values: list[float], goal: float, unit: str, digits: int) -> bool:
     low, median, high = statistics.quantiles(values, method="inclusive")
-    measured = f"{median:.{digits}f}{unit} | {low:.{digits}f} to {high:.{digits}f}"
-    print(f"| {work} | Under {goal}{unit} | {measured} | {'Yes' if median < goal else '**No**'} |", flush=True)
+    quartiles = f"{low:.{digits}f} to {high:.{digits}f}"
+    print_row(work, f"Under {goal}{unit}", f"{median:.{digits}f}{unit}", quartiles, yes_or_no(median < goal))
     return median < goal
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="tiny runs, which only show that everything works")
-    parser.add_argument("--build", type=Path, default=PROJECT / "build")
+    parser.add_argument("--build", type=Path, default=BUILD)
     arguments = parser.parse_args()
     build = arguments.build.resolve()
     batches, pairs, steps = (2, 2, 20) if arguments.quick else (200, 20, 1000)
 
-    print(f"On {processor()}:\n\n| Cost | Goal | Median | Quartiles | Holds |\n|---|---|---|---|---|")
+    print(f"On {processor()}:\n")
+    print_heading("Cost", "Goal", "Median", "Quartiles", "Holds")
     try:
         costs = record_costs(build, batches)
         held = [show(work, costs[kind], GOAL_NS, " ns", 0) for kind, work in KINDS.items()]

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from speed_timing import measure
+from places import PROJECT
+from timing import measure
 
-EXAMPLE = Path(__file__).resolve().parent.parent / "examples/train.py"
+EXAMPLE = PROJECT / "examples/train.py"
 
 JOBS = [
     "--tp 4 --dp 4 --ranks-per-host 4",

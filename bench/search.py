@@ -3,7 +3,6 @@
 
 import argparse
 import json
-import os
 import re
 import statistics
 import subprocess
@@ -12,10 +11,11 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from places import BUILD
+from printing import print_heading, print_row
 from search_jobs import DEVELOPMENT, HELD_OUT, Job, ModelledJob
 from search_tables import Row, Table, recorded_tables
 
-BUILD = Path(os.environ.get("LOCKSTEP", Path(__file__).resolve().parent.parent / "build/lockstep")).parent
 LEAST_TRIALS = 15
 COLUMNS = ["Grid", "Random", "Coordinate", "Default", "No breakdowns", "Keys renamed"]
 
@@ -70,10 +70,6 @@ def table_of(job: Job, kept: Path | None) -> Table:
     return Table(**fields | {"rows": [Row(**row) for row in fields["rows"]]})
 
 
-def print_row(*cells: object) -> None:
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=50)
@@ -88,9 +84,7 @@ def main() -> int:
     jobs, first_seed = (DEVELOPMENT, 0) if options.development else (HELD_OUT, 1000)
     seeds = range(first_seed, first_seed + options.seeds)
     simulated = (table_of(job, options.keep) for job in jobs if options.only in job.name)
-    header = ["Job", "Valid", "Fail", "Good", *COLUMNS, "Default / random", "Goal"]
-    print_row(*header)
-    print("|---" * len(header) + "|")
+    print_heading("Job", "Valid", "Fail", "Good", *COLUMNS, "Default / random", "Goal")
     all_met = True
     for table in recorded_tables(options.recorded) if options.recorded else simulated:
         # Fifteen trials would use up most of a recorded table, whatever the policy.

@@ -5,9 +5,6 @@ Every time is a ratio of two that were taken in this run, so it says more about 
 """
 
 import argparse
-import os
-import platform
-import re
 import shutil
 import sys
 import tempfile
@@ -15,11 +12,11 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from speed_rows import MEASUREMENTS, MEGA, Row, Setup
-from speed_timing import CommandError
+from places import PROGRAM, PROJECT, REAL_DATA
+from printing import Outcome, print_heading, processor
+from speed_rows import MEASUREMENTS, MEGA, Setup
+from timing import CommandError
 
-PROJECT = Path(__file__).resolve().parent.parent
-REAL_DATA = PROJECT.parent / "shared/data"
 REAL_TRACE = REAL_DATA / "kineto/hta-nccl-metadata/nccl_data.json.gz"
 EXAMPLES = PROJECT / "examples/traces/healthy"
 EXAMPLE_TRACE = EXAMPLES / "rank0.pt.trace.json.gz"
@@ -40,21 +37,12 @@ def shrunk(setup: Setup) -> Setup:
     )
 
 
-def processor() -> str:
-    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    return f"{len(os.sched_getaffinity(0))} cores of {model[1] if model else platform.machine()}"
-
-
-def show(row: Row) -> None:
-    print(f"| {row.work} | {row.goal} | {row.measured} | {'Yes' if row.holds else '**No**'} |", flush=True)
-
-
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=MEASUREMENTS, default=list(MEASUREMENTS))
     parser.add_argument("--quick", action="store_true", help="tiny inputs, which only show that everything runs")
     parser.add_argument("--trace", type=Path, default=REAL_TRACE if REAL_TRACE.exists() else EXAMPLE_TRACE)
-    parser.add_argument("--program", type=Path, default=PROJECT / "build/lockstep")
+    parser.add_argument("--program", type=Path, default=PROGRAM)
     return parser.parse_args()
 
 
@@ -68,14 +56,15 @@ def main() -> None:
     if arguments.quick:
         setup = shrunk(setup)
 
-    print(f"On {processor()}:\n\n| Work | Goal | Measured | Holds |\n|---|---|---|---|", flush=True)
+    print(f"On {processor()}:\n")
+    print_heading(*Outcome.COLUMNS)
     failed = False
     started = time.monotonic()
     for name in arguments.only:
         with tempfile.TemporaryDirectory(prefix="lockstep-speed-") as folder:
             try:
-                for row in MEASUREMENTS[name](setup, Path(folder)):
-                    show(row)
+                for outcome in MEASUREMENTS[name](setup, Path(folder)):
+                    outcome.show()
             except (CommandError, OSError) as error:
                 print(f"{name} could not be measured: {error}", file=sys.stderr)
                 failed = True

@@ -11,8 +11,9 @@ from pathlib import Path
 
 import h5py
 
+from printing import Outcome
 from speed_inputs import Loop, clone, repeat_run
-from speed_timing import Usage, Word, measure, mpirun, process, with_open_files
+from timing import Usage, Word, measure, mpirun, process, with_open_files
 
 MEGA = 10**6
 GIGA = 10**9
@@ -33,14 +34,6 @@ class Setup:
     processes: tuple[int, ...] = (2, 4, 8)
     runs: tuple[int, int] = (250, 1000)
     least_file_bytes: int = MEGA
-
-
-@dataclass
-class Row:
-    work: str
-    goal: str
-    measured: str
-    holds: bool
 
 
 def median_ratio(pairs: Iterable[tuple[float, float]]) -> float:
@@ -67,7 +60,7 @@ def outdate_metric(out: Path, name: bytes) -> None:
         versions[:] = versions[:] - (results["metrics/name"][:] == name)
 
 
-def whole_job(setup: Setup, folder: Path) -> Iterable[Row]:
+def whole_job(setup: Setup, folder: Path) -> Iterable[Outcome]:
     traces, out = folder / "clone", folder / "out"
     json_bytes = clone(setup.trace, setup.clone_ranks, traces)
     unzipping, first, unchanged, one_metric = [], [], [], []
@@ -80,7 +73,7 @@ def whole_job(setup: Setup, folder: Path) -> Iterable[Row]:
         one_metric.append(measure([setup.program, "reprocess", out]))
 
     ratio = median_ratio(zip(cpu(first), cpu(unzipping), strict=True))
-    yield Row(
+    yield Outcome(
         f"The whole job on the {setup.clone_ranks}-rank clone, {json_bytes / MEGA:.0f} MB of JSON",
         "CPU at most 4 x `igzip -dc`",
         f"**{ratio:.2f} x**: {statistics.median(cpu(first)):.2f} s against {statistics.median(cpu(unzipping)):.2f} s; "
@@ -89,7 +82,7 @@ def whole_job(setup: Setup, folder: Path) -> Iterable[Row]:
     )
     for work, reruns, goal in (("nothing", unchanged, 0.05), ("one built-in metric", one_metric, 0.2)):
         share = median_ratio(zip(cpu(reruns), cpu(first), strict=True))
-        yield Row(
+        yield Outcome(
             f"Rerun with {work} changed",
             f"CPU at most {goal:.0%} of the first run",
             f"**{share:.1%}**: {1e3 * statistics.median(cpu(reruns)):.0f} ms",
@@ -97,7 +90,7 @@ def whole_job(setup: Setup, folder: Path) -> Iterable[Row]:
         )
 
 
-def public_policy(setup: Setup, folder: Path) -> Iterable[Row]:
+def public_policy(setup: Setup, folder: Path) -> Iterable[Outcome]:
     traces, out, key = folder / "clone", folder / "out", folder / "key"
     clone(setup.trace, setup.clone_ranks, traces)
     measure([setup.program, "keygen", key])
@@ -111,10 +104,12 @@ def public_policy(setup: Setup, folder: Path) -> Iterable[Row]:
             (cpu_seconds(source, "--anonymize", "public", "--key-file", key), cpu_seconds(source))
             for _ in range(2 * setup.repeats + 1)
         )
-        yield Row(f"Policy `public` on {work}", "CPU at most 1.15 x `internal`", f"**{ratio:.2f} x**", ratio <= 1.15)
+        yield Outcome(
+            f"Policy `public` on {work}", "CPU at most 1.15 x `internal`", f"**{ratio:.2f} x**", ratio <= 1.15
+        )
 
 
-def uneven_files(setup: Setup, folder: Path) -> Iterable[Row]:
+def uneven_files(setup: Setup, folder: Path) -> Iterable[Outcome]:
     traces, out = folder / "uneven", folder / "out"
     loop = Loop(setup.trace)
     sizes: list[int] = []
@@ -130,7 +125,7 @@ def uneven_files(setup: Setup, folder: Path) -> Iterable[Row]:
 
     pairs = [(wall_seconds(1), wall_seconds(2)) for _ in range(min(3, setup.repeats))]
     one, two = map(statistics.median, zip(*pairs, strict=True))
-    yield Row(
+    yield Outcome(
         f"Two processes against one, on {len(sizes)} files of {min(sizes) / MEGA:,.0f} to {max(sizes) / MEGA:,.0f} MB",
         "At least 1.8 x as fast",
         f"**{median_ratio(pairs):.2f} x**: {two:.1f} s against {one:.1f} s",
@@ -138,13 +133,13 @@ def uneven_files(setup: Setup, folder: Path) -> Iterable[Row]:
     )
 
 
-def long_trace(setup: Setup, folder: Path) -> Iterable[Row]:
+def long_trace(setup: Setup, folder: Path) -> Iterable[Outcome]:
     trace, out = folder / "long/trace.json.gz", folder / "out"
     loop = Loop(setup.trace)
     json_bytes = loop.write(trace, range(loop.laps_in(setup.long_trace_bytes)))
     usage = process(setup.program, trace, out, "--threads", 2)
     cores = usage.cpu_seconds / usage.wall_seconds
-    yield Row(
+    yield Outcome(
         f"One trace of {json_bytes / GIGA:.1f} GB, {events_in(out) / MEGA:.1f} million events kept",
         "Under 512 MB, and both cores busy",
         f"**{usage.peak_bytes / MEGA:.0f} MB**; **{cores:.2f} cores** for {usage.wall_seconds:.1f} s",
@@ -164,7 +159,7 @@ def culprits_in(out: Path) -> list[list[int]]:
     return [finding["ranks"] for finding in run["findings"]]
 
 
-def many_ranks(setup: Setup, folder: Path) -> Iterable[Row]:
+def many_ranks(setup: Setup, folder: Path) -> Iterable[Outcome]:
     few, many = setup.ranks
     traces, out = folder / "many", folder / "out"
     simulate_straggler(setup, few, folder / "few")
@@ -180,7 +175,7 @@ def many_ranks(setup: Setup, folder: Path) -> Iterable[Row]:
     per_event = usage.cpu_seconds / events_in(out)
     ratio = per_event / statistics.median(of_few)
     found = culprits_in(out) == [[straggler]]
-    yield Row(
+    yield Outcome(
         f"{many:,} simulated ranks with one straggler, {events_in(out) / MEGA:.1f} million events",
         f"Found; under 2 GB a process; CPU per event within 1.3 x that of {few:,} ranks",
         f"**{'Found' if found else 'Missed'}**; **{usage.peak_bytes / GIGA:.2f} GB** in one process; "
@@ -197,7 +192,7 @@ def many_ranks(setup: Setup, folder: Path) -> Iterable[Row]:
         records = [one["records_received"] for one in stats["processes"]]
         shares[processes] = max(records) / sum(records)
         found = found and culprits_in(spread) == [[straggler]]
-    yield Row(
+    yield Outcome(
         f"The same at {', '.join(map(str, shares))} processes",
         "The largest share of exchanged records falls as 1/n",
         ", ".join(f"**{share:.1%}**" for share in shares.values()),
@@ -205,7 +200,7 @@ def many_ranks(setup: Setup, folder: Path) -> Iterable[Row]:
     )
 
 
-def many_runs(setup: Setup, folder: Path) -> Iterable[Row]:
+def many_runs(setup: Setup, folder: Path) -> Iterable[Outcome]:
     open_files = 64
     layout: list[Word] = ["--dp", 2, "--steps", 4, "--layers", 1, "--microbatches", 1]
     measure([setup.program, "simulate", *layout, "--out", folder / "run"])
@@ -215,7 +210,7 @@ def many_runs(setup: Setup, folder: Path) -> Iterable[Row]:
         repeat_run(folder / "run", runs, traces)
         seconds.append(process(setup.program, traces, out, prefix=with_open_files(open_files)).cpu_seconds / runs)
     statuses = [run["status"] for run in json.loads((out / "report.json").read_text())["runs"]]
-    yield Row(
+    yield Outcome(
         f"{runs:,} small runs, under `ulimit -n {open_files}`",
         "Time linear in runs; no limit hit",
         f"CPU per run **{seconds[1] / seconds[0]:.2f} x** that of {setup.runs[0]:,}, at {1e3 * seconds[1]:.1f} ms; "
@@ -231,7 +226,7 @@ def text_and_gzip_bytes(file: Path) -> tuple[int, int]:
     return len(content), len(gzip.compress(content, compresslevel=6))
 
 
-def shard_sizes(setup: Setup, folder: Path) -> Iterable[Row]:
+def shard_sizes(setup: Setup, folder: Path) -> Iterable[Outcome]:
     shares: dict[Path, float] = {}
     for number, file in enumerate(sorted(path for path in setup.real_data.rglob("*") if path.is_file())):
         text_bytes, gzip_bytes = text_and_gzip_bytes(file)
@@ -242,7 +237,7 @@ def shard_sizes(setup: Setup, folder: Path) -> Iterable[Row]:
         if (out / "cache/shards").exists() and shard_bytes(out) > 0:
             shares[file] = shard_bytes(out) / gzip_bytes
     worst = max(shares.values())
-    yield Row(
+    yield Outcome(
         f"Shards of {len(shares)} real files of {setup.least_file_bytes / MEGA:g} MB or more, unzipped",
         "No larger than the gzipped input",
         f"At most **{worst:.0%}** of it; the median is {statistics.median(shares.values()):.0%}",
@@ -250,7 +245,7 @@ def shard_sizes(setup: Setup, folder: Path) -> Iterable[Row]:
     )
 
 
-MEASUREMENTS: dict[str, Callable[[Setup, Path], Iterable[Row]]] = {
+MEASUREMENTS: dict[str, Callable[[Setup, Path], Iterable[Outcome]]] = {
     "job": whole_job,
     "public": public_policy,
     "uneven": uneven_files,

@@ -15,6 +15,8 @@ from pathlib import Path
 import torch
 import torch.distributed as dist
 
+from places import BUILD
+
 ROUNDS = 10
 CALLS = 1000  # in all, fewer than a ring holds
 
@@ -30,7 +32,7 @@ def microseconds(call: Callable[[], object]) -> float:
 
 
 def main() -> None:
-    sys.path.append(str(Path(__file__).resolve().parents[1] / "build/lib/lockstep/python"))
+    sys.path.append(str(BUILD / "lib/lockstep/python"))
     import lockstep_probe
 
     os.environ["GLOO_SOCKET_IFNAME"] = "lo"

@@ -17,7 +17,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from watched_jobs import PROGRAM
+from places import BUILD, PROGRAM
+from printing import print_heading, print_row
 
 FROM_BEST_GOAL = 5  # percent
 BEHIND_DEFAULT_GOAL = 2
@@ -98,7 +99,7 @@ def tuned_job(case: Case, ranks: int) -> Iterator[Job]:
     throttle(case.rate or "10gbit")
     words = f"mpirun --allow-run-as-root --oversubscribe -n {ranks} --mca pml ob1 --mca btl_tcp_if_include lo".split()
     words += ["--mca", "btl", "self,tcp" if case.rate else "self,vader"]
-    words += [str(PROGRAM.parent / "tests/probes/tuning_job"), case.collective, str(case.size)]
+    words += [str(BUILD / "tests/probes/tuning_job"), case.collective, str(case.size)]
     with (
         tempfile.TemporaryDirectory() as out,
         subprocess.Popen(
@@ -165,20 +166,21 @@ def spread(values: Sequence[float], form: str = "+.1f") -> str:
 
 def measure(ranks: int, repeats: int, seconds: float) -> bool:
     holds = True
-    print("| Link | Call | Choices | Calls spent | Transfer over the best, % | Over the default, % | Step over it, % |")
-    print("|---|---|---|---|---|---|---|")
+    percents = ["Transfer over the best, %", "Over the default, %", "Step over it, %"]
+    print_heading("Link", "Call", "Choices", "Calls spent", *percents)
     for case in CASES:
         trials = [try_case(case, ranks, seconds) for _ in range(repeats)]
         from_best, steps = [trial.from_best for trial in trials], [trial.step for trial in trials]
         choices = sorted({trial.choice for trial in trials})
         cells = [case.rate or "shared memory", f"{case.collective}, {case.size >> 10} KiB", ", ".join(choices)]
         cells += [spread([trial.calls for trial in trials], ".0f"), spread(from_best)]
-        print("|", " | ".join([*cells, spread([trial.transfer for trial in trials]), spread(steps)]), "|", flush=True)
+        print_row(*cells, spread([trial.transfer for trial in trials]), spread(steps))
         holds &= max(from_best) <= FROM_BEST_GOAL and max(steps) <= BEHIND_DEFAULT_GOAL and "unsettled" not in choices
 
     needless, noticed, settled = zip(*(try_change(ranks, seconds) for _ in range(repeats)), strict=True)
-    print("\n| Change | Needless searches before it | Noticed after, s | Settled again after, s |\n|---|---|---|---|")
-    print(f"| 1gbit to 300mbit | {sum(needless)} | {spread(noticed, '.1f')} | {spread(settled, '.1f')} |")
+    print()
+    print_heading("Change", "Needless searches before it", "Noticed after, s", "Settled again after, s")
+    print_row("1gbit to 300mbit", sum(needless), spread(noticed, ".1f"), spread(settled, ".1f"))
     return holds and bool(max(settled) < float("inf"))
 
 

@@ -1,7 +1,6 @@
 """Runs the example jobs under `lockstep watch`."""
 
 import json
-import os
 import socket
 import subprocess
 import time
@@ -11,9 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-PROJECT = Path(__file__).resolve().parents[1]
-PROGRAM = Path(os.environ.get("LOCKSTEP", PROJECT / "build/lockstep"))
-TORCH_PYTHON = Path(os.environ.get("LOCKSTEP_TOOLS", Path.home() / ".cache/lockstep")) / "pytorch/bin/python"
+from places import BUILD, PROGRAM, PROJECT, TORCH_PYTHON
+
 TIMEOUT_SECONDS = 300
 
 # torchrun would take half a minute to give up a rank that is stopped.
@@ -25,18 +23,10 @@ wait || wait
 
 
 def mpi_job(*options: object, ranks: int = 4) -> list[object]:
-    # Without a pause between its SIGCONT and SIGTERM, in which a stopped rank would recover.
-    launcher = [
-        "mpirun",
-        "--allow-run-as-root",
-        "--oversubscribe",
-        "--mca",
-        "odls_base_sigkill_timeout",
-        0,
-        "-n",
-        ranks,
-    ]
-    return [*launcher, PROGRAM.parent / "examples/mpi_job", *options]
+    launcher = ["mpirun", "--allow-run-as-root", "--oversubscribe"]
+    # In the pause between mpirun's SIGCONT and its SIGTERM, a stopped rank would recover.
+    without_pause = ["--mca", "odls_base_sigkill_timeout", 0]
+    return [*launcher, *without_pause, "-n", ranks, BUILD / "examples/mpi_job", *options]
 
 
 def gloo_job(*options: object, ranks: int = 4) -> list[object]:

@@ -2,10 +2,10 @@
 
 import pytest
 
-from search import BUILD, search
+from search import search
 from search_jobs import DEVELOPMENT, HELD_OUT, ModelledJob, TracedJob
 from search_tables import Row, Table, recorded_tables
-from support.program import DATA
+from support.program import BUILD, DATA
 
 RECORDED = DATA / "ccl-bench/search_trials.csv"
 

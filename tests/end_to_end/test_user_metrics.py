@@ -5,12 +5,12 @@ import shutil
 
 import pytest
 
-from speed_timing import children_cpu_seconds
 from support.files import write
 from support.metrics import values
 from support.program import EXAMPLE_METRICS, EXAMPLES, Output, lockstep, process
 from support.sql import ask, write_hand_made_job
 from support.synthetic import write_job
+from timing import children_cpu_seconds
 
 KERNELS = "-- unit: kernels\n-- combine: sum\nSELECT count(*) FROM events WHERE kind = 'kernel'\n"
 ENDLESS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT count(*) FROM n"
