@@ -9,9 +9,11 @@ from pathlib import Path
 
 PROJECT = Path(__file__).resolve().parent.parent
 NAMES = ["stages/parse/classify", "stages/parse/*_names"]
+CHROME_READERS = ["reader", "json_trace", "kineto*", "xla*", "hlo_text", "operation_*"]
+CHROME_READERS += ["call_log", "probed_trace", "shared_files"]
 SOURCES = {
-    "chrome": ["stages/parse/kineto*", "stages/parse/xla*", "stages/parse/hlo_text", "stages/parse/reader", *NAMES],
-    "dump": ["stages/parse/flight_recorder", "stages/parse/classify"],
+    "chrome": [*(f"stages/parse/{name}" for name in CHROME_READERS), *NAMES],
+    "dump": ["stages/parse/flight_recorder", "stages/parse/dump_batches", "stages/parse/classify"],
     "log": ["stages/parse/job_log", "stages/parse/nccl_lines", "stages/parse/serving"],
     "nsight": ["stages/parse/nsight*", "stages/parse/nvtx_calls", *NAMES],
     "text": ["stages/parse/card_*", "core/card_*", "core/spellings", "core/devices", "anonymize/*scrubber"],
@@ -34,7 +36,10 @@ def literals_in(source: Path) -> list[bytes]:
 def main() -> None:
     words = {word.encode() for word in NUMBERS + SYNTAX}
     for pattern in SOURCES[sys.argv[1]]:
-        for source in PROJECT.glob(f"{pattern}.cpp"):
+        sources = list(PROJECT.glob(f"{pattern}.cpp"))
+        if not sources:
+            sys.exit(f"{pattern}.cpp matches no file. Mend SOURCES in {__file__}.")
+        for source in sources:
             words.update(word for word in literals_in(source) if 1 < len(word) <= LONGEST_WORD)
     for word in sorted(words):
         print('"' + "".join(f"\\x{byte:02x}" for byte in word) + '"')
