@@ -3,10 +3,13 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
+#include <array>
 #include <numeric>
 #include <thread>
 #include <utility>
 
+#include "core/dates.h"
 #include "core/text.h"
 #include "live/agent/ring_reader.h"
 #include "live/cluster/connection.h"
@@ -36,8 +39,6 @@ int64_t count_in(Row row, int64_t calls) {
   if (row == kTensor) return (steps * kTensorCalls) + std::min(rest, kTensorCalls);
   return steps + (row == kData && rest > kTensorCalls ? 1 : 0);
 }
-
-Nanos wall_time() { return std::chrono::system_clock::now().time_since_epoch(); }
 
 // The same for the same arguments, so that a call that is sent again is the same call.
 Nanos jitter(int32_t rank, int64_t position, Nanos most) {
@@ -128,8 +129,8 @@ Tally play_agent(const Job& job, int32_t host, Sink& link, Nanos until) {
   const Nanos heartbeat = heartbeat_for(job.ranks);
   Nanos due = job.start + jitter(host, 0, heartbeat);
   while (due < until) {
-    std::this_thread::sleep_for(due - wall_time());
-    const Nanos now = wall_time();
+    std::this_thread::sleep_for(due - current_time());
+    const Nanos now = current_time();
     due = now + heartbeat;
     Batch batch;
     for (int32_t slot = 0; slot < kRanksPerAgent; ++slot) {
@@ -145,7 +146,7 @@ Tally play_agent(const Job& job, int32_t host, Sink& link, Nanos until) {
       sent = stored;
       continue;
     }
-    const Nanos earlier = std::exchange(last_receipt, wall_time());
+    const Nanos earlier = std::exchange(last_receipt, current_time());
     if (tally.batches++ > 0) tally.longest_gap = std::max(tally.longest_gap, last_receipt - earlier);
     tally.calls = std::max(tally.calls, std::reduce(sent.begin(), sent.end()));
   }
@@ -168,7 +169,7 @@ int run(std::span<char*> words) {
   const Job job{.ranks = static_cast<int32_t>(ranks),
                 .culprit = static_cast<int32_t>(number(3)),
                 .skipped = std::chrono::seconds(number(4)) / kCallEvery,
-                .start = wall_time()};
+                .start = current_time()};
   const Nanos until = job.start + std::chrono::seconds(number(5));
 
   std::vector<Tally> tallies(ranks / kRanksPerAgent);

@@ -3,7 +3,9 @@
 //   search_table TRACES      prints a run's step time and breakdown, for such a table
 #include <nlohmann/json.hpp>
 
+#include <cmath>
 #include <iostream>
+#include <map>
 #include <random>
 
 #include "core/hash.h"
@@ -103,7 +105,10 @@ class Table {
     std::vector<double*> shares{&row.breakdown->compute, &row.breakdown->bubble, &row.breakdown->idle};
     for (auto& entry : row.breakdown->exposed_communication) shares.push_back(&entry.second);
     double whole = 0;
-    for (double* share : shares) whole += * share *= std::exp(3 * noise_ * normal(random));
+    for (double* share : shares) {
+      *share *= std::exp(3 * noise_ * normal(random));
+      whole += *share;
+    }
     for (double* share : shares) *share /= whole;
     return row;
   }
