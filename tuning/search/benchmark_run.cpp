@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
+#include "anonymize/card_writer.h"
 #include "core/card_values.h"
 #include "core/hash.h"
 #include "core/replace_file.h"
@@ -149,7 +150,7 @@ double RunOfTrial::furnish(bool has_traces) const {
   card.fields.push_back({"search.repeat", std::to_string(job.repeat)});
   for (const auto& [key, text] : settings_of(config, space))
     card.fields.push_back({"search.config." + key, text});
-  replace_file(folder / kCardFile, render_card(card));
+  replace_file(folder / kCardFile, anonymize::render_card(card));
   replace_file(folder / kScriptCopy, recipe.script_text);
   replace_file(folder / kLaunchScript, recipe.launch_script(variables(), kScriptCopy));
   fs::permissions(folder / kLaunchScript, fs::perms::owner_exec | fs::perms::group_exec,

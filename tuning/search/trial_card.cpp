@@ -1,7 +1,6 @@
 #include "tuning/search/trial_card.h"
 
 #include <fmt/core.h>
-#include <yaml-cpp/yaml.h>
 
 #include <cmath>
 #include <set>
@@ -160,27 +159,6 @@ class Editor {
   std::optional<double> replicas_;
 };
 
-// `path` is what remains of a field's key: ".name", "[0]", and so on.
-void insert(YAML::Node node, std::string_view path, const std::string& value) {
-  constexpr int64_t kMostGap = 16;  // empty items leave no field
-  if (path.empty()) {
-    node = value;
-    return;
-  }
-  const size_t end = std::min(path.find_first_of(".[", 1), path.size());
-  const std::string_view step = path.substr(1, end - 1);
-  const bool is_item = path.front() == '[' && step.ends_with(']') && !node.IsMap();
-  const int64_t index = is_item ? parse_integer(step.substr(0, step.size() - 1)).value_or(-1) : -1;
-  if (index < 0 || index > static_cast<int64_t>(node.size()) + kMostGap) {
-    if (!node.IsMap()) node = YAML::Node(YAML::NodeType::Map);
-    insert(node[std::string(step)], path.substr(end), value);
-    return;
-  }
-  if (!node.IsSequence()) node = YAML::Node(YAML::NodeType::Sequence);
-  while (std::cmp_less_equal(node.size(), index)) node.push_back(YAML::Node(YAML::NodeType::Null));
-  insert(node[static_cast<size_t>(index)], path.substr(end), value);
-}
-
 }  // namespace
 
 Card trial_card(const Card& input, const Config& config, const Space& space, const JobEvidence& evidence) {
@@ -189,12 +167,6 @@ Card trial_card(const Card& input, const Config& config, const Space& space, con
   editor.overlay(evidence, input);
   editor.settle(evidence.devices);
   return std::move(editor).finish();
-}
-
-std::string render_card(const Card& card) {
-  const YAML::Node root(YAML::NodeType::Map);
-  for (const CardField& field : card.fields) insert(root, '.' + field.key, field.value);
-  return YAML::Dump(root) + '\n';
 }
 
 }  // namespace lockstep::search

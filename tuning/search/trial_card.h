@@ -1,6 +1,6 @@
 #pragma once
 
-#include <string>
+#include <optional>
 
 #include "core/card.h"
 #include "tuning/search/space.h"
@@ -17,8 +17,5 @@ struct JobEvidence {
 
 Card trial_card(const Card& input, const Config& config, const Space& space,
                 const JobEvidence& evidence = {});
-
-// YAML that reads back as `card`.
-std::string render_card(const Card& card);
 
 }  // namespace lockstep::search
