@@ -4,6 +4,8 @@
 
 #include "core/algorithms.h"
 #include "core/text.h"
+#include "pipeline/file_names.h"
+#include "pipeline/run_folders.h"
 #include "pipeline/upkeep/matching.h"
 #include "storage/output_folder.h"
 
@@ -26,22 +28,23 @@ bool lies_in(const fs::path& path, const fs::path& folder) {
 }
 
 void fail_for_lack_of_traces(std::span<const fs::path> paths) {
-  throw Error(
-      fmt::format("no traces in {}. Give a folder of PyTorch, XLA or Nsight Systems traces, Flight Recorder "
-                  "dumps or logs with "
-                  "NCCL's lines: plain, gzip or zstd. An archive has to be unpacked first.",
-                  fmt::join(project(paths, [](const fs::path& path) { return path.string(); }), ", ")));
+  throw Error(fmt::format(
+      "no traces in {}. Give a folder of PyTorch, XLA or Nsight Systems traces, Flight Recorder "
+      "dumps or logs with NCCL's lines: plain, gzip or zstd. An archive has to be unpacked first.",
+      fmt::join(project(paths, [](const fs::path& path) { return path.string(); }), ", ")));
 }
 
 void refuse_output_among_inputs(const fs::path& out, std::span<const InputFile> inputs,
                                 std::span<const fs::path> paths) {
   const fs::path folder = normal_path(out);
-  const auto is_inside = [&](const fs::path& path) {
-    return !path.lexically_relative(folder).string().starts_with("..");
+  const bool is_searched =
+      std::ranges::any_of(paths, [&](const fs::path& path) { return is_within(folder, normal_path(path)); });
+  // Other files, such as the logs of earlier nights, may well lie there.
+  const auto would_be_hidden = [&](const InputFile& file) {
+    return is_within(file.path, folder) && (file.given || (is_searched && named_like_trace(file.path)));
   };
   std::error_code ignored;
-  if (std::ranges::any_of(inputs,
-                          [&](const InputFile& file) { return file.given && is_inside(file.path); }) ||
+  if (std::ranges::any_of(inputs, would_be_hidden) ||
       std::ranges::any_of(paths, [&](const fs::path& path) { return fs::equivalent(path, out, ignored); })) {
     throw UsageError(
         fmt::format("--out {} holds the input, which is never written to. Give --out a folder of its own.",

@@ -236,8 +236,14 @@ def test_hosts_come_from_a_list_and_are_never_guessed(job):
 
 def test_the_input_is_never_written_to(job):
     before = sorted(job.iterdir())
-    assert lockstep("process", job, "--out", job).returncode == 2
+    for path in [job, job.parent]:
+        assert lockstep("process", path, "--out", job).returncode == 2
     assert sorted(job.iterdir()) == before
+
+
+def test_the_output_may_lie_above_the_input(job, clean):
+    for _ in range(2):
+        assert process(job, out=job.parent).only_run == clean
 
 
 def test_an_output_inside_the_collection_is_not_input(job, clean):
