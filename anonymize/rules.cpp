@@ -2,7 +2,11 @@
 
 #include <fmt/format.h>
 #include <fnmatch.h>
+#include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/yaml.h>
+
+#include <sstream>
+#include <utility>
 
 #include "core/algorithms.h"
 #include "core/card_values.h"
@@ -17,6 +21,34 @@ constexpr size_t kMaxRulesBytes = size_t{1} << 20;
 
 [[noreturn]] void refuse(const YAML::Node& node, const std::string& message) {
   throw YAML::Exception(node.Mark(), message);
+}
+
+// At a stray comma, yaml-cpp reads one empty document after another without moving on.
+class ProgressCheck final : public YAML::EventHandler {
+ public:
+  void OnDocumentStart(const YAML::Mark& mark) override {
+    if (std::exchange(position_, mark.pos) == mark.pos) throw YAML::Exception(mark, "expected a key here");
+  }
+  void OnDocumentEnd() override {}
+  void OnNull(const YAML::Mark&, YAML::anchor_t) override {}
+  void OnAlias(const YAML::Mark&, YAML::anchor_t) override {}
+  void OnScalar(const YAML::Mark&, const std::string&, YAML::anchor_t, const std::string&) override {}
+  void OnSequenceStart(const YAML::Mark&, const std::string&, YAML::anchor_t,
+                       YAML::EmitterStyle::value) override {}
+  void OnSequenceEnd() override {}
+  void OnMapStart(const YAML::Mark&, const std::string&, YAML::anchor_t, YAML::EmitterStyle::value) override {
+  }
+  void OnMapEnd() override {}
+
+ private:
+  int position_ = -1;
+};
+
+std::vector<YAML::Node> documents_in(const std::string& text) {
+  std::istringstream stream(text);
+  YAML::Parser parser(stream);
+  for (ProgressCheck check; parser.HandleNextDocument(check);) continue;
+  return YAML::LoadAll(text);
 }
 
 // A misspelt key must not pass, since it may have been meant to drop something.
@@ -122,7 +154,7 @@ Rules read_rules(const std::filesystem::path& file) try {
   text.resize(File::open(file).read(text));
   if (text.size() > kMaxRulesBytes)
     throw Error(fmt::format("{} is over the limit of 1 MiB. Use patterns in place of lists.", file.string()));
-  for (const YAML::Node& document : YAML::LoadAll(text)) {
+  for (const YAML::Node& document : documents_in(text)) {
     for_each_key(
         document, {"keep", "drop", "credit"},
         [&](const std::string& section, const YAML::Node& node) { read_section(section, node, rules); });
