@@ -41,6 +41,8 @@ std::string class_of(const Name& name) {
   return std::string(name.copy == CopyKind::kKernel ? "copy" : name_of(name.kind));
 }
 
+// Shards and results keep a fault only as its message, so this goes by the readers' words. A message with
+// none of them gives away the least. test_public_folders.py holds each kind to a real fault.
 std::string_view kind_of_fault(std::string_view message) {
   if (contains_any(message, {"cut off", "cut short"})) return "it is cut off";
   if (contains(message, "is empty")) return "it is empty";

@@ -6,6 +6,7 @@
 #include "core/algorithms.h"
 #include "core/text.h"
 #include "dashboards/benchmark_data.h"
+#include "dashboards/prometheus_check.h"
 #include "dashboards/report.h"
 #include "dashboards/site.h"
 #include "pipeline/planned_runs.h"
@@ -52,26 +53,44 @@ Faults compare_runs(const Json& shown, const Json& due, std::span<const RunResul
   return faults;
 }
 
-// The files that people read have to say what results.h5 says.
+// Adds the faults that `find_faults` finds in the JSON of one file or page.
+void check_json(const fs::path& folder, const std::string& name, Faults& faults, const auto& find_faults) {
+  const std::string text = storage::read_file_if_any(folder / name);
+  const std::string_view json = name.ends_with(".html") ? dashboards::data_in_page(text) : text;
+  try {
+    parse::check_nesting(json);
+    add_faults(faults, name, find_faults(Json::parse(json)));
+  } catch (const Json::exception&) {
+    faults.push_back(name + " is missing, damaged or has other fields than results.h5");
+  }
+}
+
+// The files that people and Prometheus read have to say what results.h5 says.
 Faults compare_outputs(const fs::path& folder, const Holdings& held) {
   const Results results{held.metric_info, held.runs};
   const std::vector<Regression> regressions = find_regressions(held.runs);
-  const Json board = dashboards::benchmark_data(
-      {results, regressions, held.repairs, project(held.entries, &storage::RunEntry::last_seen)});
+  const dashboards::Showing showing{results, regressions, held.repairs,
+                                    project(held.entries, &storage::RunEntry::last_seen)};
   Faults faults;
-  const auto check = [&](const std::string& name, const Json& due, const char* list) {
-    const std::string text = storage::read_file_if_any(folder / name);
-    const std::string_view json = name.ends_with(".html") ? dashboards::data_in_page(text) : text;
-    try {
-      parse::check_nesting(json);
-      add_faults(faults, name, compare_runs(Json::parse(json).at(list), due.at(list), held.runs));
-    } catch (const Json::exception&) {
-      faults.push_back(name + " is missing, damaged or has other fields than results.h5");
-    }
-  };
-  check(std::string(OutputFolder::kReport), Json::parse(dashboards::render_report(results, {}, regressions)),
-        "runs");
-  for (const char* name : {"site/benchmark_data.json", "site/index.html"}) check(name, board, "rows");
+  const Json report = Json::parse(dashboards::render_report(results, {}, regressions));
+  check_json(folder, std::string(OutputFolder::kReport), faults,
+             [&](const Json& shown) { return compare_runs(shown.at("runs"), report.at("runs"), held.runs); });
+
+  const Json rows = dashboards::benchmark_data(showing).at("rows");
+  for (const char* name : {"site/benchmark_data.json", "site/index.html"})
+    check_json(folder, name, faults,
+               [&](const Json& shown) { return compare_runs(shown.at("rows"), rows, held.runs); });
+  for (size_t i = 0; i < held.runs.size(); ++i) {
+    const std::string& run = held.runs[i].name;
+    check_json(folder, "site/" + dashboards::page_of_run(run), faults, [&](const Json& shown) {
+      Faults of_page;
+      compare(shown.at("row"), rows[i], run, of_page);
+      return of_page;
+    });
+  }
+
+  const std::string series = storage::read_file_if_any(folder / OutputFolder::kPrometheus);
+  add_faults(faults, OutputFolder::kPrometheus, dashboards::check_prometheus(series, showing));
   return faults;
 }
 
@@ -89,8 +108,8 @@ Audit audit_results(const fs::path& folder, int threads) {
     }
   }
   audit.checked = fmt::format(
-      "the metrics and findings of {} recomputed from the shards, as the report and the "
-      "leaderboard show them.",
+      "the metrics and findings of {} recomputed from the shards, as the report, the site and "
+      "metrics.prom show them.",
       counted(std::ssize(runs), "run"));
   return audit;
 }

@@ -1,8 +1,10 @@
 """Output folders under policy `public`, from `process` and from `publish`; keys and policy files."""
 
+import pickle
 import re
 import shutil
 import stat
+from fractions import Fraction
 
 import h5py
 import pytest
@@ -10,7 +12,19 @@ import pytest
 from support.dumps import Job, write_dumps
 from support.leaks import assert_same_results, everything_in, make_key, manifest_of, public, revealed, share
 from support.nights import card, write_hung_log, write_night
-from support.program import EXAMPLE_METRICS, EXAMPLES, Output, copy_example, edit_traces, lockstep, process
+from support.program import (
+    EXAMPLE_METRICS,
+    EXAMPLES,
+    Output,
+    copy_example,
+    drop_events,
+    edit_traces,
+    load_trace,
+    lockstep,
+    process,
+    save_trace,
+    trace_path,
+)
 from support.simulated import simulate
 
 YEAR_NS = 365.2425 * 86400e9
@@ -231,7 +245,16 @@ def test_nothing_private_is_left_in_a_public_folder_and_no_run_is_replaced(key, 
 
 
 @pytest.mark.parametrize(
-    "text", ["dorp: {names: x}", "\nkeep: [hosts]", "keep: {hosts: maybe}", "drop: {names: [a", "drop: {card: modle}"]
+    "text",
+    [
+        "dorp: {names: x}",
+        "\nkeep: [hosts]",
+        "keep: {hosts: maybe}",
+        "drop: {names: [a",
+        "drop: {card: modle}",
+        ",",
+        '{"keep": {"hosts": true}},',
+    ],
 )
 def test_a_wrong_policy_file_is_refused(text, key, tmp_path):
     printed = share("anonymize", EXAMPLES, *with_policy(tmp_path, text), out=tmp_path / "out", key=key, status=1)
@@ -269,3 +292,27 @@ def test_ordinary_words_as_names_are_no_leak(key, tmp_path):
     assert len(process(tmp_path / "in", *public(key), out=tmp_path / "out").runs) == 4
     share("anonymize", tmp_path / "in", out=tmp_path / "shared", key=key)
     assert len(manifest_of(tmp_path / "shared")["runs"]) == 4
+
+
+def test_a_public_problem_keeps_its_kind_of_fault(key, tmp_path):
+    def add_rival(path):
+        trace = load_trace(path)
+        drop_events(trace, "aten::mm")
+        save_trace(path.with_name("rank3-again.pt.trace.json.gz"), trace)
+
+    damages = {
+        "it is cut off": lambda path: path.write_bytes(path.read_bytes()[:-2000]),
+        "it is empty": lambda path: path.write_bytes(b""),
+        "it cannot be read": lambda path: (path.unlink(), path.symlink_to("nowhere")),
+        "it does not fit the rest of the run": add_rival,
+        "it was refused": lambda path: path.with_name("fr_trace_3").write_bytes(pickle.dumps({"entries": Fraction(1)})),
+        "it is damaged, or of no format that Lockstep reads": lambda path: path.write_bytes(b"\0" * 100),
+    }
+    for kind, damage in damages.items():
+        damage(trace_path(copy_example(tmp_path / "in" / kind), 3))
+    out = process(tmp_path / "in", *public(key), out=tmp_path / "out", status=3).folder
+    found = {
+        name: [problem["message"].split(". ")[0] for problem in run["problems"]]
+        for name, run in by_true_name(out, key).items()
+    }
+    assert found == {kind: [kind] for kind in damages}
