@@ -1,10 +1,9 @@
 #include "pipeline/capture_folders.h"
 
 #include <ranges>
-#include <set>
 
-#include "core/algorithms.h"
 #include "pipeline/folder_card.h"
+#include "pipeline/folder_tree.h"
 
 namespace lockstep::pipeline {
 namespace {
@@ -47,11 +46,7 @@ bool hold_the_same_processes(std::span<const fs::path> paths, const RunFolders& 
 }  // namespace
 
 void merge_capture_folders(RunFolders& folders, std::span<const fs::path> roots) {
-  std::set<fs::path> above;
-  for (fs::path folder : std::views::keys(folders)) {
-    for (int level = 0; level < kDeepestPart; ++level) above.insert(folder = folder.parent_path());
-  }
-  for (const fs::path& job : std::views::reverse(above)) {
+  for (const fs::path& job : possible_jobs(paths_of(folders), Reach::kAbove)) {
     const std::vector<fs::path> within = run_folders_within(job, folders);
     const auto is_searched = [&](const fs::path& root) { return is_within(job, root); };
     const auto has_own_card = [&](const fs::path& path) { return path != job && find_card(path); };

@@ -7,6 +7,7 @@
 #include "core/profiler_traits.h"
 #include "pipeline/file_names.h"
 #include "pipeline/folder_card.h"
+#include "pipeline/folder_tree.h"
 #include "pipeline/host_files.h"
 
 namespace lockstep::pipeline {
@@ -67,7 +68,7 @@ bool is_raw_report(const SourceFile* file) {
 }
 
 bool only_goes_with(const RunFolder& folder, const RunFolder& job) {
-  if (!folder.dumps.empty() || !folder.logs.empty()) return false;
+  if (has_records(folder)) return false;
   if (!folder.traces.empty()) return holds_only_copies(folder, job);
   return !folder.benchmarks.empty() || std::ranges::all_of(folder.rejected, is_raw_report);
 }
@@ -133,15 +134,12 @@ void merge_named_hosts(RunFolders& folders) {
 }
 
 void merge_sections(RunFolders& folders, std::span<const fs::path> roots) {
-  std::set<fs::path> above;
-  for (fs::path folder : std::views::keys(folders)) {
-    for (int level = 0; level <= kDeepestPart; ++level, folder = folder.parent_path()) above.insert(folder);
-  }
-  for (const fs::path& job : std::views::reverse(above)) merge_sections_of(job, roots, folders);
+  for (const fs::path& job : possible_jobs(paths_of(folders), Reach::kAtOrAbove))
+    merge_sections_of(job, roots, folders);
 }
 
 void merge_attachments(RunFolders& folders) {
-  const std::vector<fs::path> paths = project(folders, [](const auto& entry) { return entry.first; });
+  const std::vector<fs::path> paths = paths_of(folders);
   for (const fs::path& path : std::views::reverse(paths)) {
     if (folders.contains(path)) attach_traces_below(path, folders);
     if (folders.contains(path)) attach_to_traces_above(path, folders);

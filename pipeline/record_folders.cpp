@@ -7,25 +7,13 @@
 #include "pipeline/dump_sets.h"
 #include "pipeline/file_names.h"
 #include "pipeline/folder_card.h"
+#include "pipeline/folder_tree.h"
 #include "pipeline/log_sets.h"
 
 namespace lockstep::pipeline {
 namespace {
 
 namespace fs = std::filesystem;
-
-bool has_records(const RunFolder& folder) { return !folder.dumps.empty() || !folder.logs.empty(); }
-
-// The folders up to `levels` above those with records, the deepest first.
-std::vector<fs::path> folders_above_records(const RunFolders& folders, int levels) {
-  std::set<fs::path> above;
-  for (const auto& [path, content] : folders) {
-    fs::path folder = path;
-    for (int level = 0; level <= levels && has_records(content); ++level, folder = folder.parent_path())
-      above.insert(folder);
-  }
-  return {above.rbegin(), above.rend()};
-}
 
 struct Share {
   std::set<TraceRank> ranks;  // empty if the folder holds several jobs
@@ -101,7 +89,9 @@ void merge_numbered_folders_below(const fs::path& job, RunFolders& folders) {
 }  // namespace
 
 void merge_record_shares(RunFolders& folders) {
-  const std::vector<fs::path> above = folders_above_records(folders, kDeepestPart);
+  std::vector<fs::path> parts = paths_of(folders);
+  std::erase_if(parts, [&](const fs::path& path) { return !has_records(folders.at(path)); });
+  const std::vector<fs::path> above = possible_jobs(parts, Reach::kAtOrAbove);
   // From the top, since only the first host's numbers begin at 0.
   for (const fs::path& job : std::views::reverse(above)) merge_numbered_folders_below(job, folders);
   for (const fs::path& job : above) merge_shares_below(job, folders);

@@ -6,6 +6,7 @@
 #include "core/algorithms.h"
 #include "pipeline/file_names.h"
 #include "pipeline/folder_card.h"
+#include "pipeline/folder_tree.h"
 
 namespace lockstep::pipeline {
 namespace {
@@ -17,11 +18,7 @@ namespace fs = std::filesystem;
 bool goes_with_a_job(const fs::path& folder, const RunFolders& folders) {
   for (fs::path above = folder;; above = above.parent_path()) {
     std::vector<fs::path> jobs = run_folders_within(above, folders);
-    std::erase_if(jobs, [&](const fs::path& job) {
-      const RunFolder& content = folders.at(job);
-      return content.traces.empty() && content.dumps.empty() && content.logs.empty() &&
-             content.benchmarks.empty();
-    });
+    std::erase_if(jobs, [&](const fs::path& job) { return !has_usable_files(folders.at(job)); });
     const auto is_near = [&](const fs::path& job) {
       return job == above || (job.parent_path() == above && !folders.at(job).traces.empty());
     };
