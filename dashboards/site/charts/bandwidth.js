@@ -1,27 +1,8 @@
 import { el, shape } from "../common/dom.js";
 import { formatBytes, formatRate, spaced } from "../common/format.js";
-import { dataTable, emptyNote, legend, note } from "../common/widgets.js";
+import { dataTable, emptyNote, folded, note } from "../common/widgets.js";
 import { chartBox, gridLine, roundTicks, seriesColour, tickLabel } from "./axes.js";
-
-// Five shapes and six colours tell thirty curves apart.
-const MARKER_SHAPES = [
-  "m-5 0a5 5 0 1 0 10 0a5 5 0 1 0 -10 0",
-  "m-4.5 -4.5h9v9h-9z",
-  "m0 -6l6 10h-12z",
-  "m0 -6l6 6l-6 6l-6 -6z",
-  "m0 6l6 -10h-12z",
-];
-
-/**
- * @param {number} series
- * @param {number} x
- * @param {number} y
- */
-export function marker(series, x, y, isHollow = false) {
-  const colour = seriesColour(series);
-  const style = `stroke: ${colour}; stroke-width: 1.5; fill: ${isHollow ? "var(--surface)" : colour}`;
-  return shape("path", { d: `M${x} ${y}${MARKER_SHAPES[series % MARKER_SHAPES.length]}`, style });
-}
+import { marker, markerLegend } from "./markers.js";
 
 /** @param {Curve} curve */
 function nameCurve({ op, dimension }) {
@@ -86,20 +67,17 @@ function plotCurves(curves, width) {
 export function bandwidthChart(curves) {
   if (curves === null) return emptyNote("The traces have no transfer with both a size and a time.");
   const rows = curves.flatMap((curve) => curve.points.map((point) => ({ curve, ...point })));
-  const key = (/** @type {number} */ series) => shape("svg", { width: 14, height: 14 }, marker(series, 7, 7));
   return el(
     "div",
     {},
-    legend(curves.map((curve, series) => [key(series), nameCurve(curve)])),
+    markerLegend(curves.map(nameCurve)),
     chartBox((width) => [plotCurves(curves, width)]),
     note(
       "A whisker reaches down to the slowest group. ",
       rows.some((row) => row.may_include_waiting) && "A hollow point may include waiting, since a member has no trace.",
     ),
-    el(
-      "details",
-      {},
-      el("summary", {}, "As a table"),
+    folded(
+      "As a table",
       dataTable("Bus bandwidth", rows, [
         ["Operation", (row) => nameCurve(row.curve)],
         ["Size", (row) => nameSizes(row.size), "number"],

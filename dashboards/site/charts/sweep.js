@@ -1,8 +1,8 @@
 import { el, shape } from "../common/dom.js";
 import { formatChange, formatSeconds } from "../common/format.js";
-import { dataTable, emptyNote, legend, note } from "../common/widgets.js";
+import { dataTable, emptyNote, folded, note } from "../common/widgets.js";
 import { chartBox, gridLine, roundTicks, seriesColour, tickLabel } from "./axes.js";
-import { marker } from "./bandwidth.js";
+import { marker, markerLegend } from "./markers.js";
 
 /** @type {Record<string, string>} */
 const KNOB_NAMES = {
@@ -56,21 +56,18 @@ export function sweepChart({ sweeps, replayed_seconds: replayed, error, is_doubt
   const rows = sweeps.flatMap(({ knob, points }) =>
     points.filter((point) => point.factor !== 1).map((point) => ({ knob, ...point })),
   );
-  const key = (/** @type {number} */ series) => shape("svg", { width: 14, height: 14 }, marker(series, 7, 7));
   return el(
     "div",
     {},
-    legend(sweeps.map(({ knob }, series) => [key(series), KNOB_NAMES[knob]])),
+    markerLegend(sweeps.map(({ knob }) => KNOB_NAMES[knob])),
     chartBox((width) => [plotSweeps(sweeps, width)]),
     note(
       `The unchanged replay is off by ${formatChange(error)}`,
       isDoubtful ? el("b", {}, ", so do not rely on these.") : ".",
       remark !== "" && ` Assumed: ${remark}.`,
     ),
-    el(
-      "details",
-      {},
-      el("summary", {}, "As a table"),
+    folded(
+      "As a table",
       dataTable("Predicted step time", rows, [
         ["Change", (row) => KNOB_NAMES[row.knob]],
         ["Factor", (row) => `${row.factor}×`, "number"],

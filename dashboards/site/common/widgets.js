@@ -21,6 +21,14 @@ export function emptyNote(...content) {
 }
 
 /**
+ * @param {string} summary
+ * @param {...Child} content Shown once the reader asks for it.
+ */
+export function folded(summary, ...content) {
+  return el("details", {}, el("summary", {}, summary), ...content);
+}
+
+/**
  * @param {string} text
  * @param {"good" | "warn" | "bad" | "plain"} tone
  * @param {string} [explanation]

@@ -72,6 +72,11 @@ function showIncidents({ name, incidents }) {
   );
 }
 
+/** @param {Host} host */
+function incidentsButton(host) {
+  return el("button", { class: "link", click: () => showIncidents(host) }, counted(host.runs, "run"));
+}
+
 /**
  * @param {Host[]} hosts
  * @param {Map<string, string>} repairs
@@ -115,11 +120,7 @@ function hostsTable(hosts, repairs, state) {
       ({ gpuHours }) => bar(barPart(Math.max(0.015, gpuHours / hosts[0].gpuHours), "var(--series-1)")),
       "gauge",
     ],
-    [
-      "Culprit in",
-      (host) => el("button", { class: "link", click: () => showIncidents(host) }, counted(host.runs, "run")),
-      "number",
-    ],
+    ["Culprit in", incidentsButton, "number"],
     ["Findings", ({ incidents }) => [...new Set(incidents.map(nameFault))].join(", "), "wrap"],
     [
       "Confidence",
@@ -176,10 +177,7 @@ function fleetPanels(data, state) {
         dataTable("Repaired hosts", mended, [
           ["Host", ({ name }) => name],
           ["Repaired", ({ name }) => formatTime(repairs.get(name) ?? null)],
-          [
-            "Before that",
-            (host) => el("button", { class: "link", click: () => showIncidents(host) }, counted(host.runs, "run")),
-          ],
+          ["Before that", incidentsButton],
         ]),
       ),
   ];

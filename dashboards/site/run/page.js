@@ -7,7 +7,7 @@ import { sweepChart } from "../charts/sweep.js";
 import { badgesOf, describeBatch, describeHardware, describeLibrary, describeParallelism } from "../common/describe.js";
 import { el, refill } from "../common/dom.js";
 import { formatSeconds, formatTime, joined } from "../common/format.js";
-import { dataTable, facts, panel } from "../common/widgets.js";
+import { dataTable, facts, folded, panel } from "../common/widgets.js";
 import { recomputeCommands } from "./commands.js";
 import { verdictSection } from "./findings.js";
 import { collectivesTable, coverageFacts, kernelsTable, metricsTable, problemsTable } from "./tables.js";
@@ -118,10 +118,8 @@ export function showRun(main, data) {
       "",
       ...recomputeCommands(data),
       card.length > 0 &&
-        el(
-          "details",
-          {},
-          el("summary", {}, "Workload card"),
+        folded(
+          "Workload card",
           dataTable("Workload card", card, [
             ["Key", ([key]) => el("code", {}, key), "wrap"],
             ["Value", ([, value]) => value, "wrap"],

@@ -1,7 +1,7 @@
 import { backingOf, whyMissing } from "../common/describe.js";
 import { el } from "../common/dom.js";
 import { formatBytes, formatMetric, formatNumber, formatSeconds, joined, nameRanks, spaced } from "../common/format.js";
-import { badge, bar, barPart, dataTable, emptyNote, facts, legend } from "../common/widgets.js";
+import { badge, bar, barPart, dataTable, emptyNote, facts, folded, legend } from "../common/widgets.js";
 
 /** @param {SlowCollective[]} collectives */
 export function collectivesTable(collectives) {
@@ -71,10 +71,8 @@ export function metricsTable({ row, metric_info: infos }) {
         ["Note", remarkOf, "quiet wrap"],
       ]),
     missing.length > 0 &&
-      el(
-        "details",
-        {},
-        el("summary", {}, `${missing.length} without a value`),
+      folded(
+        `${missing.length} without a value`,
         dataTable("Metrics without a value", missing, [
           ["Metric", labelOf],
           ["Reason", (name) => whyMissing(row, name), "wrap"],

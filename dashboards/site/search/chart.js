@@ -1,5 +1,5 @@
 import { chartBox, gridLine, roundTicks, seriesColour, tickLabel } from "../charts/axes.js";
-import { marker } from "../charts/bandwidth.js";
+import { marker } from "../charts/markers.js";
 import { el, shape } from "../common/dom.js";
 import { formatMetric } from "../common/format.js";
 import { emptyNote, legend, note } from "../common/widgets.js";
