@@ -2,10 +2,11 @@
 
 #include <fmt/core.h>
 
-#include <csignal>
+#include <cstdio>
 
 #include "cli/commands.h"
 #include "core/text.h"
+#include "live/cluster/daemon.h"
 
 namespace lockstep::cli {
 
@@ -14,18 +15,11 @@ Exit run_serve(const ServeOptions& options) {
       options.folder,
       options.since.empty() ? std::nullopt : std::optional(dashboards::Window::parse(options.since)));
 
-  // Before the server starts, so that its threads leave them to this one.
-  sigset_t stops;
-  sigemptyset(&stops);
-  sigaddset(&stops, SIGINT);
-  sigaddset(&stops, SIGTERM);
-  pthread_sigmask(SIG_BLOCK, &stops, nullptr);
-
+  const live::Daemon daemon;  // before the server starts its threads
   const http::Server server(options.listen, std::ref(service));
   fmt::print("Serving {} at {}\n", printable(options.folder), server.url());
   std::fflush(stdout);
-  int signal = 0;
-  sigwait(&stops, &signal);
+  daemon.wait_for_stop();
   return Exit::kDone;
 }
 

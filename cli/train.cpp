@@ -9,8 +9,8 @@
 #include "dashboards/summary.h"
 #include "pipeline/model_file.h"
 #include "pipeline/open_runs.h"
+#include "pipeline/parse_file.h"
 #include "stages/diagnose/training.h"
-#include "stages/parse/byte_source.h"
 
 namespace lockstep::cli {
 namespace {
@@ -18,14 +18,6 @@ namespace {
 using diagnose::LabelledRun;
 
 constexpr size_t kMaxLabelBytes = size_t{64} << 20;
-
-diagnose::Labels read_labels(const std::string& path) {
-  try {
-    return diagnose::parse_labels(parse::read_text(path, kMaxLabelBytes));
-  } catch (const Error& error) {
-    throw Error(fmt::format("{}: {}", path, error.what()));
-  }
-}
 
 // Why nothing can be learned from a run; empty if something can.
 std::string obstacle(std::span<const RunResult> named, const diagnose::Ailments& truth) {
@@ -76,7 +68,8 @@ void advise(std::span<const LabelledRun> runs, const diagnose::Scorecard& rules,
 
 Exit run_train(const TrainOptions& options) {
   pipeline::check_room_for_model(options.out);
-  const diagnose::Labels labels = read_labels(options.labels);
+  const diagnose::Labels labels =
+      pipeline::parse_file(options.labels, kMaxLabelBytes, diagnose::parse_labels);
   std::vector<RunResult> runs;
   for (const std::string& path : options.paths) append(runs, pipeline::open_runs(path, usable_cores()));
   std::ranges::stable_sort(runs, {}, &RunResult::name);

@@ -26,7 +26,7 @@ Json row_of(const RunResult& run, std::span<const MetricInfo> infos, const Regre
                                          metric.version, info->version);
       continue;
     }
-    values[metric.name] = metric.value ? Json(*metric.value) : Json();
+    values[metric.name] = or_null(metric.value);
     if (!metric.reason.empty()) reasons[metric.name] = metric.reason;
     if (!metric.detail.empty()) details[metric.name] = metric.detail;
     if (!metric.source.empty()) sources[metric.name] = metric.source;

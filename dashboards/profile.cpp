@@ -74,7 +74,7 @@ Json dimension_of(const DimensionRow& row, const Traffic& traffic) {
           {"unplaced_bytes", sent(row.unplaced)},
           {"median_gap_seconds", gap(row.median_gap)},
           {"p99_gap_seconds", gap(row.p99_gap)},
-          {"burstiness", row.burstiness ? Json(*row.burstiness) : Json()}};
+          {"burstiness", or_null(row.burstiness)}};
 }
 
 Json endpoint(TraceRank rank) { return rank == kNoRank ? Json() : Json(rank.value); }

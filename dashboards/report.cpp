@@ -14,7 +14,7 @@ Json metrics_of(const RunResult& run) {
   Json metrics = Json::object();
   for (const MetricValue& metric : run.metrics) {
     Json& entry = metrics[metric.name];
-    entry = {{"value", metric.value ? Json(*metric.value) : Json()},
+    entry = {{"value", or_null(metric.value)},
              {"unit", metric.unit},
              {"version", metric.version},
              {"ranks", metric.ranks}};
@@ -88,7 +88,7 @@ Json finding_of(const RunResult& run, const Finding& finding) {
               {"job_id", run.job_id.empty() ? Json() : Json(run.job_id)},
               {"confidence", finding.confidence},
               {"lost_seconds", seconds(finding.lost)},
-              {"step_gain_seconds", finding.step_gain ? Json(*finding.step_gain) : Json()},
+              {"step_gain_seconds", or_null(finding.step_gain)},
               {"summary", finding.summary},
               {"next_step", finding.next_step},
               {"evidence", Json::parse(finding.evidence)}};

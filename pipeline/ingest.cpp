@@ -6,6 +6,7 @@
 #include <set>
 
 #include "core/algorithms.h"
+#include "core/dates.h"
 #include "core/hash.h"
 #include "core/messages.h"
 #include "pipeline/upkeep/crash_watch.h"
@@ -61,7 +62,7 @@ std::vector<Ingested> ingest_guarded(const InputFile& file, const ShardCache& ca
 Intake ingest_all(const Team& team, std::span<const InputFile> inputs, const ShardCache& cache,
                   FileIndex& index, const IngestOptions& options) {
   const std::string cache_id = cache.id();
-  const Nanos since = std::chrono::system_clock::now().time_since_epoch();
+  const Nanos since = current_time();
   Intake intake;
   std::vector<InputFile> unknown;
   for (const InputFile& input : inputs) {

@@ -6,12 +6,9 @@
 
 namespace lockstep::pipeline {
 
-std::vector<Trace> load_rank(const RankSource& source, const Roster& roster, const ShardCache& cache,
-                             TableSet tables) {
+std::vector<Trace> load_rank(const RankSource& source, const Roster& roster, const ShardReader& read) {
   return project(source.captures, [&](const CaptureSource& capture) {
-    TableSet needed = timeline::tables_needed(capture.on_device);
-    needed.add(tables);
-    Trace trace = cache.load(capture.source, needed);
+    Trace trace = read(capture.source, timeline::tables_needed(capture.on_device));
     trace.header.span = trace.header.span.shifted(capture.shift);
     for (const Table table : kTables) {
       for (Event& event : trace.events[table]) event.start += capture.shift;
@@ -19,6 +16,10 @@ std::vector<Trace> load_rank(const RankSource& source, const Roster& roster, con
     place_in_run(trace, source.rank, roster);
     return trace;
   });
+}
+
+std::vector<Trace> load_rank(const RankSource& source, const Roster& roster, const ShardCache& cache) {
+  return load_rank(source, roster, std::bind_front(&ShardCache::load, &cache));
 }
 
 }  // namespace lockstep::pipeline

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "pipeline/plan.h"
@@ -7,9 +8,10 @@
 
 namespace lockstep::pipeline {
 
-// A rank's captures, with times counted from the run's origin, and with the tables that its timeline needs
-// besides `tables`.
-std::vector<Trace> load_rank(const RankSource& source, const Roster& roster, const ShardCache& cache,
-                             TableSet tables);
+using ShardReader = std::function<Trace(const ShardSource&, TableSet)>;
+
+// A rank's captures, with times counted from the run's origin, and with the tables that its timeline needs.
+std::vector<Trace> load_rank(const RankSource& source, const Roster& roster, const ShardReader& read);
+std::vector<Trace> load_rank(const RankSource& source, const Roster& roster, const ShardCache& cache);
 
 }  // namespace lockstep::pipeline

@@ -6,6 +6,7 @@
 
 #include "core/algorithms.h"
 #include "pipeline/load_rank.h"
+#include "pipeline/rank_programs.h"
 #include "stages/card/vocabulary.h"
 #include "stages/metrics/meter.h"
 #include "stages/metrics/reasons.h"
@@ -24,10 +25,10 @@ std::pair<AlignedRanks, metrics::Measurements> measure_capture(const Team& team,
   metrics::Meter meter;
   const std::optional<whatif::Sampling> sampling =
       replay ? std::nullopt : whatif::sampling_for(capture.roster);
-  std::map<TraceRank, std::vector<whatif::Program>> by_rank;
+  RankPrograms by_rank;
   std::mutex mutex;
   const auto measure_rank = [&](size_t i) {
-    const std::vector<Trace> traces = load_rank(capture.ranks[i], capture.roster, cache, {});
+    const std::vector<Trace> traces = load_rank(capture.ranks[i], capture.roster, cache);
     timeline::Timeline timeline = timeline::build_timeline(capture.ranks[i].rank, traces);
     meter.read_events({traces, timeline});
     std::vector<whatif::Program> programs;
@@ -40,11 +41,7 @@ std::pair<AlignedRanks, metrics::Measurements> measure_capture(const Team& team,
   std::ranges::sort(timelines, {}, &timeline::Timeline::rank);
 
   align::Alignment alignment = align::align(team, capture.roster, timelines);
-  std::vector<whatif::Program> programs;
-  for (size_t i = 0; i < timelines.size(); ++i) {
-    whatif::add_alignment(by_rank[timelines[i].rank], timelines[i], alignment, i);
-    append(programs, std::move(by_rank[timelines[i].rank]));
-  }
+  std::vector<whatif::Program> programs = aligned_programs(std::move(by_rank), timelines, alignment);
   run.measured.replay = replay ? *replay : whatif::summarize(team, programs, capture.roster, run.workload);
   run.profiler = capture.profiler;
   metrics::Measurements measured = std::move(meter).finish(team, timelines, alignment, std::move(run));

@@ -6,6 +6,7 @@
 #include "core/file.h"
 #include "core/hash.h"
 #include "core/text.h"
+#include "pipeline/parse_file.h"
 #include "stages/parse/byte_source.h"
 #include "storage/output_folder.h"
 
@@ -29,11 +30,7 @@ bool is_model_or_empty(const fs::path& path) {
 }  // namespace
 
 ModelFile read_model(const fs::path& path) {
-  try {
-    return {CauseModel::parse(parse::read_text(path, kMaxModelBytes)), digest_file(path)};
-  } catch (const Error& error) {
-    throw Error(fmt::format("{}: {}", path.string(), error.what()));
-  }
+  return {parse_file(path, kMaxModelBytes, CauseModel::parse), digest_file(path)};
 }
 
 fs::path kept_model_path(const fs::path& folder, const std::string& digest) {

@@ -7,9 +7,10 @@
 #include "core/algorithms.h"
 #include "core/threads.h"
 #include "pipeline/load_rank.h"
+#include "pipeline/parse_file.h"
 #include "pipeline/planned_runs.h"
+#include "pipeline/rank_programs.h"
 #include "stages/diagnose/diagnose.h"
-#include "stages/parse/byte_source.h"
 #include "whatif/network/nccl_tests.h"
 #include "whatif/steps.h"
 #include "whatif/summary.h"
@@ -48,16 +49,18 @@ OpenStudy open_study(const StudyRequest& request) {
 
   const size_t ranks = manifest.ranks.size();
   std::vector<timeline::Timeline> timelines(ranks);
-  std::vector<std::vector<whatif::Program>> by_rank(ranks);
+  RankPrograms by_rank;
   std::map<whatif::NameHash, Name> names;
   size_t most_steps = request.most_steps;
   std::mutex mutex;
   const auto load = [&](size_t i) {
-    const std::vector<Trace> traces = load_rank(manifest.ranks[i], manifest.roster, planned.cache(), {});
+    const std::vector<Trace> traces = load_rank(manifest.ranks[i], manifest.roster, planned.cache());
     timelines[i] = timeline::build_timeline(manifest.ranks[i].rank, traces);
     if (most_steps == 0) most_steps = affordable_steps(manifest.ranks[i], timelines[i], ranks);
-    by_rank[i] = whatif::build_programs(traces, timelines[i], {std::max(most_steps, kLeastSteps)});
+    std::vector<whatif::Program> programs =
+        whatif::build_programs(traces, timelines[i], {std::max(most_steps, kLeastSteps)});
     const std::scoped_lock lock(mutex);
+    by_rank[timelines[i].rank] = std::move(programs);
     for (const Trace& trace : traces) {
       for (const Name& name : trace.names) {
         if (runs_on_device(name.kind)) names.try_emplace(whatif::NameHash(hash_text(name.text)), name);
@@ -70,11 +73,7 @@ OpenStudy open_study(const StudyRequest& request) {
   SoloExchange alone;
   const Team team{alone, request.threads};
   align::Alignment alignment = align::align(team, manifest.roster, timelines);
-  std::vector<whatif::Program> programs;
-  for (size_t i = 0; i < ranks; ++i) {
-    whatif::add_alignment(by_rank[i], timelines[i], alignment, i);
-    append(programs, std::move(by_rank[i]));
-  }
+  std::vector<whatif::Program> programs = aligned_programs(std::move(by_rank), timelines, alignment);
   RunResult run = planned.held().runs.empty() ? manifest.run : planned.held().runs.front();
   if (planned.held().runs.empty())
     diagnose::diagnose(team, manifest.roster, std::move(timelines), std::move(alignment), run);
@@ -94,12 +93,10 @@ std::vector<whatif::Observation> read_nccl_tests(std::span<const fs::path> paths
   for (const fs::path& path : paths) {
     const size_t before = observations.size();
     for (const InputFile& file : discover({&path, 1})) {
-      try {
-        append(observations, whatif::read_nccl_tests(parse::read_text(file.path, kMaxLogBytes),
-                                                     fs::path(file.path).filename().native()));
-      } catch (const Error& error) {
-        throw Error(fmt::format("{}: {}", file.path, error.what()));
-      }
+      const auto read_log = [&](std::string_view text) {
+        return whatif::read_nccl_tests(text, fs::path(file.path).filename().native());
+      };
+      append(observations, parse_file(file.path, kMaxLogBytes, read_log));
     }
     if (observations.size() == before) {
       throw Error(

@@ -2,10 +2,13 @@
 
 #include <fmt/format.h>
 
+#include <numeric>
+
 #include "core/algorithms.h"
 #include "pipeline/analyse.h"
 #include "pipeline/ingest.h"
 #include "pipeline/refusals.h"
+#include "pipeline/run_choice.h"
 #include "pipeline/upkeep/stored_plan.h"
 #include "storage/output_folder.h"
 
@@ -15,26 +18,18 @@ namespace {
 namespace fs = std::filesystem;
 using storage::OutputFolder;
 
-[[noreturn]] void ask_to_choose(const std::string& cause, std::span<const std::string> all) {
-  constexpr size_t kNamesShown = 20;
-  throw UsageError(fmt::format("{}. Choose with --run among {}{}", cause,
-                               fmt::join(all.first(std::min(all.size(), kNamesShown)), ", "),
-                               all.size() > kNamesShown ? ", ..." : ""));
-}
-
 std::string name_of_run(const Manifest& manifest) { return manifest.run.name; }
 
 // The positions among `all` of those that are `named`, or of all if none is.
 std::vector<size_t> choose(const std::vector<std::string>& all, std::span<const std::string> named,
                            const fs::path& path) {
-  for (const std::string& name : named) {
-    if (std::ranges::count(all, name) == 0)
-      ask_to_choose(fmt::format("{} has no run '{}'", path.string(), name), all);
+  std::vector<size_t> chosen =
+      project(named, [&](const std::string& name) { return position_of_run(all, path.native(), name); });
+  if (named.empty()) {
+    chosen.resize(all.size());
+    std::iota(chosen.begin(), chosen.end(), 0);
   }
-  std::vector<size_t> chosen;
-  for (size_t i = 0; i < all.size(); ++i) {
-    if (named.empty() || std::ranges::count(named, all[i]) > 0) chosen.push_back(i);
-  }
+  sort_unique(chosen);
   return chosen;
 }
 
@@ -92,10 +87,7 @@ void PlannedRuns::plan_stored(std::span<const std::string> names) {
 }
 
 const Manifest& PlannedRuns::only_manifest() const {
-  if (manifests_.size() > 1)
-    ask_to_choose(fmt::format("{} holds {} runs", path_.string(), manifests_.size()),
-                  project(manifests_, name_of_run));
-  return manifests_.front();
+  return manifests_[position_of_run(project(manifests_, name_of_run), path_.native(), "")];
 }
 
 RunResult PlannedRuns::analyse(const Manifest& manifest) const {

@@ -2,9 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "core/algorithms.h"
 #include "core/threads.h"
-#include "pipeline/replicas.h"
+#include "pipeline/load_rank.h"
 #include "storage/shard.h"
 
 namespace lockstep::pipeline {
@@ -69,19 +68,12 @@ Manifest recover_manifest(const RunResult& run, const fs::path& shard_directory)
 Placement realign(const RunResult& run, const fs::path& shard_directory, int threads) {
   const Manifest manifest = recover_manifest(run, shard_directory);
   AlignedRanks aligned{.timelines = std::vector<timeline::Timeline>(manifest.ranks.size())};
+  const ShardReader read = [&](const ShardSource& source, TableSet tables) {
+    return storage::read_shard(shard_directory / source.shard, tables);
+  };
   parallel_for(manifest.ranks.size(), threads, [&](size_t i) {
     const RankSource& source = manifest.ranks[i];
-    const std::vector<Trace> captures = project(source.captures, [&](const CaptureSource& capture) {
-      Trace trace = storage::read_shard(shard_directory / capture.source.shard,
-                                        timeline::tables_needed(capture.on_device));
-      trace.header.span = trace.header.span.shifted(capture.shift);
-      for (std::vector<Event>& events : trace.events.values) {
-        for (Event& event : events) event.start += capture.shift;
-      }
-      place_in_run(trace, source.rank, manifest.roster);
-      return trace;
-    });
-    aligned.timelines[i] = timeline::build_timeline(source.rank, captures);
+    aligned.timelines[i] = timeline::build_timeline(source.rank, load_rank(source, manifest.roster, read));
   });
   SoloExchange alone;
   aligned.alignment = align::align({alone, threads}, manifest.roster, aligned.timelines);

@@ -4,6 +4,7 @@
 
 #include <system_error>
 
+#include "core/file.h"
 #include "pipeline/shard_files.h"
 #include "pipeline/sharing/concealer.h"
 #include "stages/parse/flight_recorder.h"
@@ -21,21 +22,19 @@ using parse::Format;
 // A file as it was before it was hashed.
 class Source {
  public:
-  explicit Source(fs::path path) : path_(std::move(path)), state_(state()) {}
+  explicit Source(fs::path path) : path_(std::move(path)), before_(FileStamp::of(path_)) {}
 
   [[nodiscard]] const fs::path& path() const { return path_; }
-  [[nodiscard]] bool has_changed() const { return state() != state_; }
 
- private:
-  using State = std::pair<uintmax_t, fs::file_time_type>;
-
-  [[nodiscard]] State state() const {
-    std::error_code ignored;
-    return {fs::file_size(path_, ignored), fs::last_write_time(path_, ignored)};
+  // A new link or owner is no change.
+  [[nodiscard]] bool has_changed() const {
+    const FileStamp now = FileStamp::of(path_);
+    return now.bytes != before_.bytes || now.modified != before_.modified;
   }
 
+ private:
   fs::path path_;
-  State state_;
+  FileStamp before_;
 };
 
 Ingested unreadable(const std::system_error& error) {

@@ -1,17 +1,12 @@
 #include "pipeline/exports/chakra_file.h"
 
-#include <fmt/core.h>
-
-#include "core/error.h"
-#include "stages/parse/byte_source.h"
+#include "pipeline/parse_file.h"
 
 namespace lockstep::pipeline {
 
-whatif::chakra::ExecutionTrace read_chakra_file(const std::filesystem::path& path) try {
+whatif::chakra::ExecutionTrace read_chakra_file(const std::filesystem::path& path) {
   constexpr size_t kMaxTraceBytes = size_t{1} << 30;
-  return whatif::chakra::decode(parse::read_text(path, kMaxTraceBytes));
-} catch (const Error& error) {
-  throw Error(fmt::format("{}: {}", path.string(), error.what()));
+  return parse_file(path, kMaxTraceBytes, whatif::chakra::decode);
 }
 
 }  // namespace lockstep::pipeline

@@ -7,7 +7,7 @@
 #include "core/dates.h"
 #include "core/hosts.h"
 #include "pipeline/hosts_file.h"
-#include "stages/parse/byte_source.h"
+#include "pipeline/parse_file.h"
 #include "stages/parse/card_text.h"
 
 namespace lockstep::pipeline {
@@ -169,10 +169,8 @@ std::vector<std::string> doubts_about(const dashboards::Repairs& repairs, std::s
   return warnings;
 }
 
-dashboards::Repairs read_repairs(const std::filesystem::path& file) try {
-  return parse_repairs(parse::read_text(file, kMaxRepairsBytes));
-} catch (const std::runtime_error& error) {
-  throw Error(fmt::format("{}: {}", file.string(), error.what()));
+dashboards::Repairs read_repairs(const std::filesystem::path& file) {
+  return parse_file(file, kMaxRepairsBytes, parse_repairs);
 }
 
 std::string render_repairs(const dashboards::Repairs& repairs) {
