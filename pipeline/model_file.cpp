@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include "core/error.h"
-#include "core/file.h"
 #include "core/hash.h"
+#include "core/replace_file.h"
 #include "core/text.h"
 #include "pipeline/parse_file.h"
 #include "stages/parse/byte_source.h"
@@ -46,9 +46,7 @@ void check_room_for_model(const fs::path& path) {
 
 void write_model(const fs::path& path, const CauseModel& model) {
   if (path.has_parent_path()) fs::create_directories(path.parent_path());
-  const fs::path unfinished = path.string() + ".unfinished";
-  write_file(unfinished, model.json());
-  fs::rename(unfinished, path);
+  replace_file(path, model.json());
 }
 
 }  // namespace lockstep::pipeline

@@ -66,16 +66,15 @@ Header read_header(const Node& root, const auto& layout) {
   return std::move(rows.front());
 }
 
-// Reads the header and the side tables, and returns the list of texts.
+// The header and the side tables.
 template <class Content>
-TextList read_tables(const Node& root, Content& content, const auto& layout) {
+void read_tables(const Node& root, Content& content, const auto& layout) {
   content.header = read_header<decltype(content.header)>(root, layout);
-  TextList texts = TextList::read(root, "texts");
+  const TextList texts = TextList::read(root, "texts");
   layout.side_tables(
       [&]<class Row>(const std::string& name, std::vector<Row> Content::* member, auto schema) {
         if (root.has(name)) content.*member = read_records<Row>(root, name, texts, schema);
       });
-  return texts;
 }
 
 }  // namespace lockstep::storage

@@ -5,6 +5,7 @@
 #include "core/algorithms.h"
 #include "core/error.h"
 #include "core/formats.h"
+#include "core/replace_file.h"
 #include "storage/whole_file.h"
 
 namespace lockstep::pipeline {
@@ -29,11 +30,8 @@ std::vector<anonymize::Entry> read_ledger(const fs::path& folder, const anonymiz
 }
 
 void write_ledger(const fs::path& folder, const anonymize::Key& key, const anonymize::Ledger& ledger) {
-  const fs::path draft = folder / ".pseudonyms.draft";
-  write_file(draft, anonymize::seal_entries(key, project(ledger.entries(), [](const anonymize::Entry& entry) {
-                                              return &entry;
-                                            })));
-  fs::rename(draft, folder / kLedgerFile);
+  const auto entries = project(ledger.entries(), [](const anonymize::Entry& entry) { return &entry; });
+  replace_file(folder / kLedgerFile, anonymize::seal_entries(key, entries));
 }
 
 }  // namespace lockstep::pipeline
