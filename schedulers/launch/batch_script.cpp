@@ -6,6 +6,7 @@
 #include <fstream>
 
 #include "core/error.h"
+#include "core/shell.h"
 #include "core/text.h"
 #include "schedulers/launch/job_folder.h"
 
@@ -19,9 +20,7 @@ std::string replaced(std::string_view text, char original, std::string_view repl
 }
 
 // sbatch refuses a script that has a carriage return before a line feed.
-std::string shell_word(std::string_view text) {
-  return fmt::format("'{}'", replaced(replaced(text, '\'', R"('\'')"), '\r', R"('$'\r'')"));
-}
+std::string shell_word(std::string_view text) { return replaced(single_quoted(text), '\r', R"('$'\r'')"); }
 
 // Like sbatch, this reads no further than the first command.
 std::string directives_of(const std::filesystem::path& script) {
