@@ -29,7 +29,11 @@ std::string findings_section(std::span<const RunResult> runs) {
   for (const RunResult& run : runs) {
     for (const Finding& finding : run.findings) findings.emplace_back(&run, &finding);
   }
-  if (findings.empty()) return "No findings.\n\n";
+  if (findings.empty()) {
+    const bool none_judged =
+        std::ranges::all_of(runs, [](const RunResult& run) { return run.verdict == Verdict::kUnknown; });
+    return none_judged ? "No findings, and too little evidence to rule any out.\n\n" : "No findings.\n\n";
+  }
   std::ranges::stable_sort(findings, std::greater(), [](const auto& entry) { return entry.second->lost; });
 
   const std::vector<std::string> entries = project(findings, [](const auto& entry) {

@@ -103,7 +103,7 @@ std::string render_text(const Answer& answer, const Study& study, std::string_vi
   };
   auto ranks = split_by(answer.predicted, &Stretch::rank);
   ranks.resize(std::min(ranks.size(), kRanksShown));
-  text += fmt::format("\nCritical path\n  by kind: {}\n  by rank: {}\n",
+  text += fmt::format("\nCritical path of the predicted step\n  by kind: {}\n  by rank: {}\n",
                       fmt::join(project(split_by(answer.predicted, &Stretch::activity),
                                         [&](const auto& kind) {
                                           return share(std::string(name_of(kind.first)), kind.second);
