@@ -1,12 +1,15 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(lockstep ${sources})
 target_link_libraries(lockstep PRIVATE lockstep::live lockstep::mpi lockstep::pipeline lockstep::simulate lockstep::tuning CLI11::CLI11)
-set_source_files_properties(main.cpp PROPERTIES COMPILE_DEFINITIONS LOCKSTEP_VERSION="${PROJECT_VERSION}")
+set_source_files_properties(grammar/command_line.cpp PROPERTIES COMPILE_DEFINITIONS LOCKSTEP_VERSION="${PROJECT_VERSION}")
 set_target_properties(lockstep PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+install(TARGETS lockstep RUNTIME DESTINATION bin)
+install(FILES completion.bash DESTINATION share/bash-completion/completions RENAME lockstep)
+lockstep_ship(share/lockstep completion.bash)
 
-# What it loads, or makes a job load, from lib/lockstep.
+# What it loads, or makes a job load, from lib/lockstep, and what `paths` names.
 get_property(probe_targets DIRECTORY ${PROJECT_SOURCE_DIR}/probes PROPERTY BUILDSYSTEM_TARGETS)
-add_dependencies(lockstep ${probe_targets})
+add_dependencies(lockstep ${probe_targets} shipped_files)
 if(LOCKSTEP_GRPC)
   add_dependencies(lockstep lockstep_grpc)
 endif()

@@ -8,8 +8,7 @@
 #include "live/cluster/options.h"
 #include "simulate/job.h"
 
-// One function for each command. main.cpp fills in the options; it is the only file that includes CLI11,
-// which is slow to compile.
+// One function for each command. grammar/ fills in the options.
 namespace lockstep::cli {
 
 enum class Exit : int {
@@ -269,5 +268,10 @@ struct ProbeOptions {
   std::vector<std::string> command;
 };
 Exit run_probe(const ProbeOptions& options);
+
+struct PathsOptions {
+  std::string name;
+};
+Exit run_paths(const PathsOptions& options);
 
 }  // namespace lockstep::cli

@@ -3,12 +3,12 @@
 #include <thread>
 
 #include "cli/commands.h"
+#include "core/installation.h"
 #include "core/text.h"
 #include "live/agent/agent.h"
 #include "live/cluster/connection.h"
 #include "live/cluster/daemon.h"
 #include "live/collector/collector.h"
-#include "live/libraries.h"
 #include "live/watch/environment.h"
 #include "live/watch/supervisor.h"
 #include "live/watch/watch.h"
@@ -51,7 +51,7 @@ Exit run_watch(const WatchOptions& options) try {
 Exit run_probe(const ProbeOptions& options) try {
   live::become({.words = options.command,
                 .environment = live::probed_environment(
-                    {.libraries = live::library_folder(), .rings = options.rings, .job = options.name})});
+                    {.libraries = library_folder(), .rings = options.rings, .job = options.name})});
 } catch (const live::CannotStart& error) {
   return report_bad_start(error);
 }

@@ -67,6 +67,7 @@ void advise(std::span<const LabelledRun> runs, const diagnose::Scorecard& rules,
 }  // namespace
 
 Exit run_train(const TrainOptions& options) {
+  diagnose::CauseModel::check_available();
   pipeline::check_room_for_model(options.out);
   const diagnose::Labels labels =
       pipeline::parse_file(options.labels, kMaxLabelBytes, diagnose::parse_labels);

@@ -1,7 +1,11 @@
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Release, RelWithDebInfo or Debug" FORCE)
+endif()
 # No -march=native: the nodes of a cluster differ, and simdjson and ISA-L pick their SIMD at run time.
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 
@@ -10,6 +14,10 @@ if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   # The base directory lets checkouts in different places share one cache.
   set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${CCACHE})
 endif()
+
+# What protoc writes.
+set(LOCKSTEP_GENERATED ${PROJECT_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${LOCKSTEP_GENERATED})
 
 # Without -ffp-contract=off, nodes with and without fused multiply-add could round differently.
 set(LOCKSTEP_COMPILE_OPTIONS

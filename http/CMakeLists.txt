@@ -1,1 +1,1 @@
-lockstep_library(http PUBLIC lockstep::core PRIVATE CURL::libcurl civetweb::civetweb)
+lockstep_library(http PUBLIC lockstep::core PRIVATE CURL::libcurl PkgConfig::microhttpd)

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-struct mg_context;
+struct MHD_Daemon;
 
 namespace lockstep::http {
 
@@ -18,7 +18,7 @@ struct Reply {
 // Answers GET and HEAD, on threads of its own, for as long as it lives.
 class Server {
  public:
-  // Takes a decoded path, which begins with a slash. It is called from several threads at once. An exception
+  // Takes a decoded path, which may still hold `..`. It is called from several threads at once. An exception
   // becomes status 503.
   using Handler = std::function<Reply(std::string_view path)>;
 
@@ -30,7 +30,7 @@ class Server {
 
  private:
   std::unique_ptr<Handler> handler_;  // outlives the threads
-  std::unique_ptr<mg_context, void (*)(mg_context*)> context_;
+  std::unique_ptr<MHD_Daemon, void (*)(MHD_Daemon*)> daemon_;
   std::string url_;
 };
 

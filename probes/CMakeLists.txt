@@ -17,7 +17,8 @@ function(lockstep_probe_library target folder)
   set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
   target_link_options(${target} PRIVATE
     -static-libstdc++ -static-libgcc -Wl,--gc-sections,--no-undefined,--version-script=${exports})
-  set_target_properties(${target} PROPERTIES LINK_DEPENDS ${exports})
+  set_target_properties(${target} PROPERTIES LINK_DEPENDS ${exports} INSTALL_RPATH $ORIGIN)
+  install(TARGETS ${target} LIBRARY DESTINATION lib/lockstep)
 endfunction()
 
 lockstep_probe_library(lockstep_probe ring)
@@ -40,7 +41,6 @@ set_target_properties(lockstep_agreement PROPERTIES POSITION_INDEPENDENT_CODE ON
 target_link_libraries(lockstep_agreement PUBLIC lockstep_tuner)
 target_compile_options(lockstep_agreement PRIVATE ${LOCKSTEP_COMPILE_OPTIONS})
 
-find_package(MPI REQUIRED COMPONENTS C)
 add_executable(mpi_job ${PROJECT_SOURCE_DIR}/examples/mpi_job.c)
 set_target_properties(mpi_job PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
 target_compile_options(mpi_job PRIVATE ${LOCKSTEP_COMPILE_OPTIONS})

@@ -3,7 +3,7 @@
 #   sbatch [--nodes N] [--partition P] ... slurm/process.sbatch COLLECTION OUT [options of `lockstep process`]
 #
 # One process a node, with a thread on each core. COLLECTION and OUT must be on a file system that all nodes
-# share. Set LOCKSTEP to the program's path if it is neither in this checkout's build/ nor on PATH. Modules
+# share. Set LOCKSTEP to the program's path to use another than the one that came with this script. Modules
 # come from the site's file; see site.conf.example.
 #
 # Shortly before the time limit the job stops, keeps what it has finished, and goes back into the queue.
@@ -60,8 +60,9 @@ if [[ -e $site || -n ${LOCKSTEP_SITE:-} ]]; then
 fi
 
 if [[ -z ${LOCKSTEP:-} ]]; then
-  LOCKSTEP=$here/../build/lockstep
-  [[ -x $LOCKSTEP ]] || LOCKSTEP=$(command -v lockstep) || {
+  # In a checkout, an installation, and a build's folder.
+  for LOCKSTEP in "$here"/{../build,../../../bin,../../..}/lockstep ''; do [[ -f $LOCKSTEP ]] && break; done
+  [[ -n $LOCKSTEP ]] || LOCKSTEP=$(command -v lockstep) || {
     echo "process.sbatch: no lockstep program. Run scripts/build, or set LOCKSTEP to its path." >&2
     exit 1
   }
@@ -71,7 +72,11 @@ fi
 if [[ $(srun --mpi=list 2>&1) == *pmix* ]]; then
   launcher=(srun --mpi=pmix --cpu-bind=none ${SLURM_CPUS_PER_TASK:+"--cpus-per-task=$SLURM_CPUS_PER_TASK"})
 else
-  launcher=(mpirun --bind-to none)
+  # Under another MPI's mpirun each process would think itself alone, so take the one beside the program's library.
+  library=$(ldd "$LOCKSTEP" 2>/dev/null | sed -n 's|.*libmpi[a-z]*\.so.* => \(/.*\) (.*|\1|p' | head -1) || true
+  mpirun=${library%/*}/../bin/mpirun
+  [[ $library && -x $mpirun ]] || mpirun=mpirun
+  launcher=("$mpirun" --bind-to none)
 fi
 
 # Sets `status`. The launcher runs in the background, since bash runs no trap while it waits for a command.

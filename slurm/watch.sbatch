@@ -4,7 +4,7 @@
 #
 # Runs the command under the probes, with an agent on each node and a collector on this one, and returns its
 # status. Alerts go to the job's log and to OUT/alerts.jsonl. All nodes must see OUT and Lockstep. Set LOCKSTEP
-# to the program's path if it is neither in this checkout's build/ nor on PATH.
+# to the program's path to use another than the one that came with this script.
 #
 #SBATCH --job-name=lockstep-watch
 #SBATCH --output=lockstep-watch-%j.log
@@ -24,8 +24,10 @@ shift
 [[ " ${options[*]}" == *" --metrics"* ]] || options+=(--metrics 127.0.0.1:0)
 
 if [[ -z ${LOCKSTEP:-} ]]; then
-  LOCKSTEP=$(scontrol show job "$SLURM_JOB_ID" | sed -n 's|^ *Command=\(.*\)watch\.sbatch.*|\1../build/lockstep|p')
-  [[ -x $LOCKSTEP ]] || LOCKSTEP=$(command -v lockstep || true)
+  # $0 is Slurm's copy of this script. The original lies in a checkout, an installation, or a build's folder.
+  here=$(dirname "$(scontrol show job "$SLURM_JOB_ID" | sed -n 's|^ *Command=\(.*watch\.sbatch\).*|\1|p')")
+  for LOCKSTEP in "$here"/{../build,../../../bin,../../..}/lockstep ''; do [[ -f $LOCKSTEP ]] && break; done
+  [[ -n $LOCKSTEP ]] || LOCKSTEP=$(command -v lockstep || true)
 fi
 if [[ -z $LOCKSTEP ]]; then
   echo "watch.sbatch: no lockstep program. Run scripts/build, or set LOCKSTEP to its path." >&2

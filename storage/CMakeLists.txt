@@ -1,3 +1,3 @@
 lockstep_library(storage
   PUBLIC lockstep::core
-  PRIVATE HDF5::HDF5 PkgConfig::isal SQLite::SQLite3)
+  PRIVATE HDF5::HDF5 PkgConfig::isal SQLite3::SQLite3)

@@ -1,4 +1,15 @@
 lockstep_library(whatif
   PUBLIC lockstep::core lockstep::stages
-  PRIVATE nlohmann_json::nlohmann_json)
-target_include_directories(lockstep_whatif SYSTEM PRIVATE ${protozero_INCLUDE_DIR})
+  PRIVATE nlohmann_json::nlohmann_json PkgConfig::protobuf_c)
+
+# Protobuf's C runtime, since the C++ one would bring Abseil's libraries into every start.
+set(messages ${LOCKSTEP_GENERATED}/whatif/chakra/messages.pb-c)
+add_custom_command(
+  OUTPUT ${messages}.c ${messages}.h
+  COMMAND ${PROTOC} --plugin=${PROTOC_GEN_C} --c_out=${LOCKSTEP_GENERATED} whatif/chakra/messages.proto
+  DEPENDS chakra/messages.proto
+  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+  VERBATIM)
+target_sources(lockstep_whatif PRIVATE ${messages}.c)
+set_source_files_properties(${messages}.c PROPERTIES COMPILE_OPTIONS -w)
+set_source_files_properties(${messages}.c chakra/messages.cpp PROPERTIES INCLUDE_DIRECTORIES ${LOCKSTEP_GENERATED})

@@ -1,44 +1,18 @@
 #include "live/cluster/connection.h"
 
-#include <arpa/inet.h>
 #include <dlfcn.h>
 #include <fmt/core.h>
 
 #include "core/file.h"
+#include "core/installation.h"
 #include "core/text.h"
-#include "live/libraries.h"
+#include "http/address.h"
 #include "live/soundness.h"
 
 namespace lockstep::live {
 namespace {
 
-struct Address {
-  std::string host;
-  int64_t port = 0;
-
-  static Address parse(std::string_view text, int64_t lowest_port) {
-    const size_t colon = text.rfind(':');
-    const std::string_view host = colon == std::string_view::npos ? "" : text.substr(0, colon);
-    const int64_t port = parse_integer(text.substr(colon + 1)).value_or(-1);
-    const bool is_ipv6 = host.starts_with('[') && host.ends_with(']');
-    const auto is_allowed = [&](char c) {
-      return is_alphanumeric(c) || contains(is_ipv6 ? "[:.]" : "-._", {&c, 1});
-    };
-    if (port < lowest_port || port > UINT16_MAX || !std::ranges::all_of(host, is_allowed))
-      throw UsageError(
-          fmt::format("cannot read the address '{}'. Give HOST:PORT, as in {}.", text, kDefaultCollector));
-    return {host.empty() ? "127.0.0.1" : std::string(host), port};
-  }
-
-  // Any other name may resolve to something else by the time it is used.
-  [[nodiscard]] bool is_loopback() const {
-    in_addr number{};
-    return is_one_of(host, {"localhost", "[::1]"}) ||
-           (inet_pton(AF_INET, host.c_str(), &number) == 1 && ntohl(number.s_addr) >> 24 == IN_LOOPBACKNET);
-  }
-
-  [[nodiscard]] std::string text() const { return fmt::format("{}:{}", host, port); }
-};
+using http::Address;
 
 std::string read_start_of(const std::string& file) {
   std::string text(size_t{1} << 20, '\0');
@@ -73,7 +47,7 @@ std::string read_token(const std::string& file) {
 }  // namespace
 
 ListenerSettings settle(const ListenOptions& options) {
-  const Address address = Address::parse(options.address, 0);
+  const Address address = Address::parse(options.address, 0, kDefaultCollector);
   if (options.certificate_file.empty() != options.key_file.empty())
     throw UsageError("TLS needs both --tls-cert and --tls-key.");
   if (!address.is_loopback() && !options.insecure &&
@@ -90,7 +64,7 @@ ListenerSettings settle(const ListenOptions& options) {
 }
 
 LinkSettings settle(const LinkOptions& options) {
-  const Address address = Address::parse(options.address, 1);
+  const Address address = Address::parse(options.address, 1, kDefaultCollector);
   if (!address.is_loopback() && options.authority_file.empty() &&
       (!options.insecure || !options.token_file.empty())) {
     throw UsageError(
@@ -105,11 +79,16 @@ LinkSettings settle(const LinkOptions& options) {
 
 const Transport& load_transport() {
   const std::filesystem::path file = library_folder() / "liblockstep_grpc.so";
+  if (!exists(file)) {
+    throw Error(
+        "this command needs gRPC, and this Lockstep was built without it. Build it with -DLOCKSTEP_GRPC=ON, "
+        "or "
+        "use `lockstep watch`, which needs none.");
+  }
   void* module = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
   void* entry = module == nullptr ? nullptr : dlsym(module, "lockstep_transport");
   if (entry == nullptr) {
-    throw Error(fmt::format(
-        "this command needs gRPC: {}. Install it on this node, and build Lockstep with it.", dlerror()));
+    throw Error(fmt::format("this command needs gRPC: {}. Install it on this node.", dlerror()));
   }
   const Transport* transport = reinterpret_cast<decltype(&lockstep_transport)>(entry)(LOCKSTEP_VERSION);
   if (transport == nullptr)

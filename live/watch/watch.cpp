@@ -4,9 +4,9 @@
 
 #include <thread>
 
+#include "core/installation.h"
 #include "live/agent/agent.h"
 #include "live/collector/collector.h"
-#include "live/libraries.h"
 #include "live/warn.h"
 #include "live/watch/environment.h"
 #include "live/watch/supervisor.h"

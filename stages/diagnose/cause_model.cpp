@@ -97,6 +97,8 @@ void validate(const std::string& json) {
 
 }  // namespace
 
+void CauseModel::check_available() { find_in_xgboost("XGBoosterCreate"); }
+
 CauseModel CauseModel::fit(std::span<const LabelledRank> examples) {
   const Handle matrix = make_matrix(project(examples, &LabelledRank::features));
   const std::vector<float> labels =

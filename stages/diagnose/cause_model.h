@@ -27,6 +27,8 @@ class CauseModel {
   // The attribute that names a model's features and classes.
   static constexpr const char* kMark = "lockstep_schema";
 
+  // Throws Error if XGBoost was left out of the build, or is not on this node. So do the next two.
+  static void check_available();
   // The same examples in the same order give the same model.
   static CauseModel fit(std::span<const LabelledRank> examples);
   // Throws Error, without a file's name, unless `json` is a model of this version's features.

@@ -10,11 +10,12 @@ from support.program import EXAMPLES, copy_example, lockstep, process
 
 
 def help_pages(*command):
-    """Of the command, and of all that its help lists below it."""
+    """Of the command, and of all below it."""
     page = lockstep(*command, "--help", status=0).stdout
     pages = {" ".join(command): page}
-    for listing in re.findall(r"^Subcommands:\n(.*?)^\S", page, re.DOTALL | re.IGNORECASE | re.MULTILINE):
-        for name in re.findall(r"^  (\w[\w-]*)", listing, re.MULTILINE):
+    for name in lockstep("--complete", *command, status=0).stdout.split():
+        if not name.startswith("-"):
+            assert re.search(rf"^  {name}\b", page, re.MULTILINE)
             pages |= help_pages(*command, name)
     return pages
 

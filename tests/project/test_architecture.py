@@ -5,7 +5,7 @@ import re
 from support.program import PROJECT
 
 ONLY_USERS = {"mpi.h": "mpi probes bench", "hdf5.h": "storage", "simdjson.h": "stages", "CLI/CLI.hpp": "cli"}
-ONLY_USERS |= {"curl/curl.h": "http", "civetweb.h": "http", "grpcpp/grpcpp.h": "live"}
+ONLY_USERS |= {"curl/curl.h": "http", "microhttpd.h": "http", "grpcpp/grpcpp.h": "live"}
 
 
 def allowed_folders():

@@ -41,8 +41,8 @@ def run(*command, status=None, env=None, **options):
     """With a `status`, the command has to end with it."""
     environment = os.environ | MPI_ENVIRONMENT | (env or {})
     stdin = None if "input" in options else subprocess.DEVNULL
-    options = {"capture_output": True, "text": True, "stdin": stdin} | options
-    result = subprocess.run(list(map(str, command)), env=environment, timeout=TIMEOUT_SECONDS, check=False, **options)
+    options = {"capture_output": True, "text": True, "stdin": stdin, "timeout": TIMEOUT_SECONDS} | options
+    result = subprocess.run(list(map(str, command)), env=environment, check=False, **options)
     assert status in (None, result.returncode), f"{result.stdout}\n{result.stderr}"
     return result
 

@@ -1,1 +1,1 @@
-configure_file(openai_agent.py ${PROJECT_BINARY_DIR}/lib/lockstep/agents/openai_agent.py COPYONLY)
+lockstep_ship(lib/lockstep/agents *.py)

@@ -6,9 +6,9 @@
 
 #include "core/file.h"
 #include "core/formats.h"
+#include "core/installation.h"
 #include "core/replace_file.h"
 #include "core/shell.h"
-#include "live/libraries.h"
 #include "live/warn.h"
 #include "live/watch/environment.h"
 #include "live/watch/supervisor.h"
@@ -51,7 +51,7 @@ void forward_through_mpirun(Environment& environment, const fs::path& folder) {
         probes::tuner::kShareVariable, kTableVariable, "NCCL_TUNER_PLUGIN", "NCCL_PROFILER_PLUGIN"}) {
     if (!environment.get(name).empty()) names.emplace_back(name);
   }
-  if (contains(live::library_folder().native(), " ")) names.emplace_back("LD_LIBRARY_PATH");
+  if (contains(library_folder().native(), " ")) names.emplace_back("LD_LIBRARY_PATH");
 
   const std::string list = "OMPI_MCA_mca_base_env_list";
   const fs::path file = folder / "mpirun.conf";
@@ -65,7 +65,7 @@ void forward_through_mpirun(Environment& environment, const fs::path& folder) {
 }
 
 std::vector<std::string> tuned_environment(const TuneSettings& settings, const fs::path& reports) {
-  const fs::path libraries = live::library_folder();
+  const fs::path libraries = library_folder();
   live::check_search_path(libraries);
   Environment environment;
   environment.set(probes::tuner::kFolderVariable, reports);

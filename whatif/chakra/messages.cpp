@@ -1,169 +1,161 @@
 #include "whatif/chakra/messages.h"
 
 #include <fmt/core.h>
-#include <protozero/pbf_builder.hpp>
-#include <protozero/pbf_message.hpp>
 
+#include <memory>
+#include <span>
+
+#include "core/algorithms.h"
 #include "core/error.h"
 #include "core/text.h"
+#include "whatif/chakra/messages.pb-c.h"
 
 namespace lockstep::whatif::chakra {
 namespace {
 
-using protozero::pbf_wire_type;
-using protozero::tag_and_type;
+// protobuf-c knows no const, but does not write to a message that it packs.
+ProtobufCBinaryData view_of(const std::string& text) {
+  return {text.size(), reinterpret_cast<uint8_t*>(const_cast<char*>(text.data()))};
+}
 
-enum class MetadataField : protozero::pbf_tag_type { kVersion = 1, kAttribute = 2 };
-enum class NodeField : protozero::pbf_tag_type {
-  kId = 1,
-  kName = 2,
-  kType = 3,
-  kControlDependencies = 4,
-  kDataDependencies = 5,
-  kStart = 6,
-  kDuration = 7,
-  kAttribute = 10,
-};
-enum class AttributeField : protozero::pbf_tag_type {
-  kName = 1,
-  kInt32 = 7,
-  kInt64 = 9,
-  kUint32 = 11,
-  kUint64 = 13,
-  kBool = 27,
-  kString = 29
-};
+std::string text_of(ProtobufCBinaryData bytes) {
+  return valid_utf8({reinterpret_cast<const char*>(bytes.data), bytes.len});
+}
 
-constexpr auto number(auto field) { return tag_and_type(field, pbf_wire_type::varint); }
-constexpr auto bytes_of(auto field) { return tag_and_type(field, pbf_wire_type::length_delimited); }
+template <class Field>
+void set(protobuf_c_boolean& is_present, Field& field, std::type_identity_t<Field> value) {
+  is_present = 1;
+  field = value;
+}
 
-std::string encode(const Attribute& attribute) {
-  std::string bytes;
-  protozero::pbf_builder<AttributeField> message(bytes);
-  message.add_string(AttributeField::kName, attribute.name);
+Wire__Attribute to_wire(const Attribute& attribute) {
+  Wire__Attribute wire = WIRE__ATTRIBUTE__INIT;
+  set(wire.has_name, wire.name, view_of(attribute.name));
   if (const auto* value = std::get_if<bool>(&attribute.value))
-    message.add_bool(AttributeField::kBool, *value);
+    set(wire.has_bool_value, wire.bool_value, *value);
   if (const auto* value = std::get_if<int32_t>(&attribute.value))
-    message.add_int32(AttributeField::kInt32, *value);
+    set(wire.has_int32_value, wire.int32_value, *value);
   if (const auto* value = std::get_if<int64_t>(&attribute.value))
-    message.add_int64(AttributeField::kInt64, *value);
+    set(wire.has_int64_value, wire.int64_value, *value);
   if (const auto* value = std::get_if<std::string>(&attribute.value))
-    message.add_string(AttributeField::kString, *value);
-  return bytes;
+    set(wire.has_string_value, wire.string_value, view_of(*value));
+  return wire;
 }
 
-std::string encode(const Node& node) {
-  std::string bytes;
-  protozero::pbf_builder<NodeField> message(bytes);
-  message.add_uint64(NodeField::kId, node.id);
-  message.add_string(NodeField::kName, node.name);
-  message.add_enum(NodeField::kType, static_cast<int32_t>(node.type));
-  message.add_packed_uint64(NodeField::kControlDependencies, node.control_dependencies.begin(),
-                            node.control_dependencies.end());
-  message.add_packed_uint64(NodeField::kDataDependencies, node.data_dependencies.begin(),
-                            node.data_dependencies.end());
-  message.add_uint64(NodeField::kStart, node.start_micros);
-  message.add_uint64(NodeField::kDuration, node.duration_micros);
-  for (const Attribute& attribute : node.attributes)
-    message.add_message(NodeField::kAttribute, encode(attribute));
-  return bytes;
-}
-
-Attribute decode_attribute(protozero::pbf_message<AttributeField> message) {
-  Attribute attribute;
-  while (message.next()) {
-    switch (message.tag_and_type()) {
-      case bytes_of(AttributeField::kName): attribute.name = valid_utf8(message.get_string()); break;
-      case bytes_of(AttributeField::kString): attribute.value = valid_utf8(message.get_string()); break;
-      case number(AttributeField::kBool): attribute.value = message.get_uint64() != 0; break;
-      case number(AttributeField::kInt32): attribute.value = message.get_int32(); break;
-      case number(AttributeField::kInt64):
-      case number(AttributeField::kUint32):
-      case number(AttributeField::kUint64): attribute.value = message.get_int64(); break;
-      default: message.skip();
-    }
-  }
+Attribute from_wire(const Wire__Attribute* wire) {
+  Attribute attribute{.name = text_of(wire->name)};
+  if (wire->has_bool_value) attribute.value = wire->bool_value != 0;
+  if (wire->has_int32_value) attribute.value = wire->int32_value;
+  if (wire->has_int64_value) attribute.value = wire->int64_value;
+  if (wire->has_uint32_value) attribute.value = int64_t{wire->uint32_value};
+  if (wire->has_uint64_value) attribute.value = static_cast<int64_t>(wire->uint64_value);
+  if (wire->has_string_value) attribute.value = text_of(wire->string_value);
   return attribute;
 }
 
-Node decode_node(protozero::pbf_message<NodeField> message) {
-  Node node;
-  const auto add_all = [&](std::vector<uint64_t>& ids) {
-    for (const uint64_t id : message.get_packed_uint64()) ids.push_back(id);
-  };
-  while (message.next()) {
-    switch (message.tag_and_type()) {
-      case number(NodeField::kId): node.id = message.get_uint64(); break;
-      case bytes_of(NodeField::kName): node.name = valid_utf8(message.get_string()); break;
-      case number(NodeField::kType):
-        if (const uint64_t type = message.get_uint64(); type < spellings(NodeType{}).size())
-          node.type = static_cast<NodeType>(type);
-        break;
-      // A list of numbers may be packed or not.
-      case bytes_of(NodeField::kControlDependencies): add_all(node.control_dependencies); break;
-      case number(NodeField::kControlDependencies):
-        node.control_dependencies.push_back(message.get_uint64());
-        break;
-      case bytes_of(NodeField::kDataDependencies): add_all(node.data_dependencies); break;
-      case number(NodeField::kDataDependencies):
-        node.data_dependencies.push_back(message.get_uint64());
-        break;
-      case number(NodeField::kStart): node.start_micros = message.get_uint64(); break;
-      case number(NodeField::kDuration): node.duration_micros = message.get_uint64(); break;
-      case bytes_of(NodeField::kAttribute):
-        node.attributes.push_back(decode_attribute(message.get_view()));
-        break;
-      default: message.skip();
-    }
-  }
-  return node;
+std::vector<Attribute> attributes_of(const auto& message) {
+  return project(std::span(message.attributes, message.n_attributes), from_wire);
 }
+
+// A length is seven bits a byte, lowest first, and the top bit says that more follow.
+constexpr uint8_t kMoreFollow = 0x80;
+
+void append(std::string& bytes, auto message, const std::vector<Attribute>& attributes) {
+  std::vector<Wire__Attribute> wire = project(attributes, to_wire);
+  std::vector<Wire__Attribute*> pointers;
+  pointers.reserve(wire.size());
+  for (Wire__Attribute& attribute : wire) pointers.push_back(&attribute);
+  message.attributes = pointers.data();
+  message.n_attributes = pointers.size();
+
+  const size_t length = protobuf_c_message_get_packed_size(&message.base);
+  size_t rest = length;
+  for (; rest >= kMoreFollow; rest >>= 7) bytes += static_cast<char>(rest | kMoreFollow);
+  bytes += static_cast<char>(rest);
+  bytes.resize(bytes.size() + length);
+  protobuf_c_message_pack(&message.base, reinterpret_cast<uint8_t*>(bytes.data() + bytes.size() - length));
+}
+
+class MessageReader {
+ public:
+  explicit MessageReader(std::string_view bytes) : bytes_(bytes) {}
+
+  [[nodiscard]] bool is_done() const { return at_ == bytes_.size(); }
+
+  // Zeros would read as any number of empty messages, so a node needs `least_bytes` of one.
+  template <class Message>
+  auto next(const ProtobufCMessageDescriptor& descriptor, size_t least_bytes) {
+    const uint64_t length = next_length();
+    if (length < least_bytes || length > bytes_.size() - at_) fail();
+    const auto release = [](Message* message) { protobuf_c_message_free_unpacked(&message->base, nullptr); };
+    std::unique_ptr<Message, decltype(release)> message(reinterpret_cast<Message*>(protobuf_c_message_unpack(
+        &descriptor, nullptr, length, reinterpret_cast<const uint8_t*>(bytes_.data() + at_))));
+    if (!message) fail();
+    at_ += length;
+    return message;
+  }
+
+ private:
+  uint64_t next_length() {
+    uint64_t length = 0;
+    for (int shift = 0; shift < 64 && !is_done(); shift += 7) {
+      const auto byte = static_cast<uint8_t>(bytes_[at_++]);
+      length |= static_cast<uint64_t>(byte % kMoreFollow) << shift;
+      if (byte < kMoreFollow) return length;
+    }
+    fail();
+  }
+
+  [[noreturn]] void fail() const {
+    throw Error(
+        fmt::format("cut off, or no Chakra execution trace, near byte {}. Give a whole .et file.", at_));
+  }
+
+  std::string_view bytes_;
+  size_t at_ = 0;
+};
 
 }  // namespace
 
 std::string encode(const ExecutionTrace& trace) {
   std::string bytes;
-  const auto add = [&bytes](const std::string& message) {
-    protozero::add_varint_to_buffer(&bytes, message.size());
-    bytes += message;
-  };
-  std::string metadata;
-  protozero::pbf_builder<MetadataField> message(metadata);
-  for (const Attribute& attribute : trace.attributes)
-    message.add_message(MetadataField::kAttribute, encode(attribute));
-  message.add_string(MetadataField::kVersion, trace.version);
-  add(metadata);
-  for (const Node& node : trace.nodes) add(encode(node));
+  Wire__Metadata metadata = WIRE__METADATA__INIT;
+  set(metadata.has_version, metadata.version, view_of(trace.version));
+  append(bytes, metadata, trace.attributes);
+  for (const Node& node : trace.nodes) {
+    Wire__Node wire = WIRE__NODE__INIT;
+    set(wire.has_id, wire.id, node.id);
+    set(wire.has_name, wire.name, view_of(node.name));
+    set(wire.has_type, wire.type, static_cast<uint64_t>(node.type));
+    set(wire.has_start_micros, wire.start_micros, node.start_micros);
+    set(wire.has_duration_micros, wire.duration_micros, node.duration_micros);
+    wire.control_dependencies = const_cast<uint64_t*>(node.control_dependencies.data());
+    wire.n_control_dependencies = node.control_dependencies.size();
+    wire.data_dependencies = const_cast<uint64_t*>(node.data_dependencies.data());
+    wire.n_data_dependencies = node.data_dependencies.size();
+    append(bytes, wire, node.attributes);
+  }
   return bytes;
 }
 
 ExecutionTrace decode(std::string_view bytes) {
-  const char* at = bytes.data();
-  const char* const end = at + bytes.size();
-  const auto next_message = [&] {
-    const uint64_t length = protozero::decode_varint(&at, end);
-    if (length > static_cast<uint64_t>(end - at)) throw protozero::end_of_buffer_exception();
-    return protozero::data_view(std::exchange(at, at + length), length);
-  };
-  ExecutionTrace trace;
-  try {
-    for (protozero::pbf_message<MetadataField> message(next_message()); message.next();) {
-      switch (message.tag_and_type()) {
-        case bytes_of(MetadataField::kVersion): trace.version = valid_utf8(message.get_string()); break;
-        case bytes_of(MetadataField::kAttribute):
-          trace.attributes.push_back(decode_attribute(message.get_view()));
-          break;
-        default: message.skip();
-      }
-    }
-    while (at < end) {
-      const protozero::data_view node = next_message();
-      if (node.empty()) throw protozero::invalid_length_exception();
-      trace.nodes.push_back(decode_node(node));
-    }
-  } catch (const protozero::exception&) {
-    throw Error(fmt::format("cut off, or no Chakra execution trace, near byte {}. Give a whole .et file.",
-                            at - bytes.data()));
+  MessageReader reader(bytes);
+  const auto metadata = reader.next<Wire__Metadata>(wire__metadata__descriptor, 0);
+  ExecutionTrace trace{.version = text_of(metadata->version), .attributes = attributes_of(*metadata)};
+  while (!reader.is_done()) {
+    const auto node = reader.next<Wire__Node>(wire__node__descriptor, 1);
+    const auto list = [](const uint64_t* ids, size_t count) { return std::vector(ids, ids + count); };
+    trace.nodes.push_back({
+        .id = node->id,
+        .name = text_of(node->name),
+        .type = node->type < spellings(NodeType{}).size() ? static_cast<NodeType>(node->type)
+                                                          : NodeType::kInvalid,
+        .control_dependencies = list(node->control_dependencies, node->n_control_dependencies),
+        .data_dependencies = list(node->data_dependencies, node->n_data_dependencies),
+        .start_micros = node->start_micros,
+        .duration_micros = node->duration_micros,
+        .attributes = attributes_of(*node),
+    });
   }
   return trace;
 }
