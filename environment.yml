@@ -1,0 +1,31 @@
+# What `scripts/setup --user` installs, to build Lockstep without root.
+name: lockstep
+channels: [conda-forge, nodefaults]
+dependencies:
+  - c-compiler
+  - cxx-compiler
+  - ccache
+  - cmake
+  - ninja
+  - pkg-config
+  - openmpi
+  - cereal
+  - cli11
+  - fmt
+  - hdf5
+  - isa-l
+  - libcurl
+  - libgrpc
+  - libmicrohttpd
+  - libprotobuf
+  - libsodium
+  - libsqlite
+  - libxgboost=*=cpu*
+  - nlohmann_json
+  - prometheus-cpp
+  - protobuf-c
+  - simdjson
+  - xxhash
+  - yaml-cpp
+  - zlib
+  - zstd
