@@ -54,11 +54,11 @@ std::vector<YAML::Node> documents_in(const std::string& text) {
 // A misspelt key must not pass, since it may have been meant to drop something.
 void for_each_key(const YAML::Node& node, std::initializer_list<std::string_view> known, auto read) {
   if (node.IsNull()) return;
-  if (!node.IsMap()) refuse(node, fmt::format("expected keys here: {}", fmt::join(known, ", ")));
+  if (!node.IsMap()) refuse(node, fmt::format("expected keys here: {}", fmt::join(std::span(known), ", ")));
   for (const auto& entry : node) {
     const std::string& key = entry.first.Scalar();
     if (!is_one_of(key, known))
-      refuse(entry.first, fmt::format("'{}' is none of {}", key, fmt::join(known, ", ")));
+      refuse(entry.first, fmt::format("'{}' is none of {}", key, fmt::join(std::span(known), ", ")));
     read(key, entry.second);
   }
 }

@@ -248,7 +248,12 @@ void Dataset::read(const ElementType& type, std::span<std::byte> elements, size_
     uint32_t skipped_filters = 0;
     check(H5Dget_chunk_storage_size(handle_.id(), &offset, &stored_bytes));
     std::string chunk(stored_bytes, '\0');
+#if H5_VERSION_GE(2, 0, 0)
+    size_t room = chunk.size();
+    check(H5Dread_chunk2(handle_.id(), H5P_DEFAULT, &offset, &skipped_filters, chunk.data(), &room));
+#else
     check(H5Dread_chunk(handle_.id(), H5P_DEFAULT, &offset, &skipped_filters, chunk.data()));
+#endif
 
     lock.unlock();
     const std::span part = elements.subspan(row * type.width, std::min(chunk_rows, rows - row) * type.width);
