@@ -53,13 +53,6 @@ std::vector<Symptom> symptoms_by_model(const CauseModel& model, std::span<const 
   return symptoms;
 }
 
-// A probe records no kernels, but the groups of its calls show a device.
-bool uses_devices(const Survey& survey, std::span<const GroupRow> groups) {
-  return survey.on_device() || std::ranges::any_of(groups, [](const GroupRow& row) {
-           return row.group.backend == Backend::kDevice;
-         });
-}
-
 }  // namespace
 
 void diagnose(const Team& team, const Roster& roster, std::vector<timeline::Timeline> timelines,
@@ -87,11 +80,6 @@ void diagnose(const Team& team, const Roster& roster, std::vector<timeline::Time
   append(run.findings, find_wandering_delays(comparisons, surveyed, slow, roster));
   append(run.findings, find_slow_groups(surveyed, links, !run.findings.empty(), roster));
   append(run.findings, find_spikes(surveyed, links, !run.findings.empty(), roster));
-  if (!uses_devices(surveyed, run.groups)) {
-    for (Finding& finding : run.findings) {
-      if (finding.layer == Layer::kDevice) finding.layer = Layer::kHost;
-    }
-  }
   std::ranges::stable_sort(run.findings, std::greater(), &Finding::lost);
 
   run.verdict = Verdict::kDegraded;

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from support.program import EXAMPLES, culprits, drop_events, edit_traces, process
+from support.program import culprits, drop_events, edit_traces, process
 from support.synthetic import write_job
 
 CLOCKS = {"clock_offsets_us": {1: 2_500_000, 2: -40_000, 3: 700}, "drift": {1: 30e-6, 2: -20e-6}}
@@ -47,13 +47,6 @@ def test_a_slow_rank_is_named_with_its_cause(tmp_path, capture, cause, fault):
     entry = diagnose(tmp_path, tp=4, dp=3, **fault, **CLOCKS, **CAPTURES[capture]).only_run
     assert culprits(entry) == [("slow_rank", cause, [6])]
     assert entry["findings"][0]["hosts"] == ["gpu-001"]
-
-
-def test_slow_computing_is_the_device_s_only_in_a_job_that_has_devices(tmp_path):
-    on_cpus = process(EXAMPLES / "slow-rank-3", out=tmp_path / "cpus")
-    for output, layer in ((on_cpus, "host"), (diagnose(tmp_path, slow={5: 1.5}), "device")):
-        (finding,) = output.only_run["findings"]
-        assert (finding["cause"], finding["layer"]) == ("compute", layer)
 
 
 def test_clock_offsets_are_recovered_within_the_stated_error(tmp_path):

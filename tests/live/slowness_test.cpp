@@ -41,20 +41,6 @@ TEST_F(LiveSlowness, IsRaisedOnceWithin20StepsAndWithdrawnWhenTheRankRecovers) {
   EXPECT_THAT(alerts.lines, ElementsAre("slow_rank compute 2", "recovered 2"));
 }
 
-TEST(LiveLayer, WithoutCountersFollowsFromWhereTheCallsRun) {
-  for (const auto& [library, layer] :
-       {std::pair(Library::kNccl, Layer::kDevice), {Library::kMpi, Layer::kHost}}) {
-    ScriptedJob job(4);
-    for (ScriptedJob::Rank& rank : job.ranks) {
-      rank.report.groups[0].library = library;
-      rank.report.sample.state = ProcessState::kUnknown;
-    }
-    for (int i = 0; i < 60; ++i) job.step([](int rank) { return rank == 2 ? 80ms : 50ms; });
-    ASSERT_THAT(job.alerts.lines, ElementsAre("slow_rank compute 2"));
-    EXPECT_EQ(job.alerts.raised[0].finding.layer, layer);
-  }
-}
-
 TEST_F(LiveSlowness, StepsAreToldFromThePatternOfCalls) {
   const auto layers = [&](double slowdown) {
     noisy_step(30ms, slowdown);  // only the loader is slow
