@@ -184,7 +184,7 @@ grpc::Status GrpcListener::answer(grpc::ByteBuffer& bytes) try {
   // A usual batch is a hundred small objects, which all fit here.
   alignas(std::max_align_t) std::array<char, size_t{32} << 10> room;
   google::protobuf::Arena arena(room.data(), room.size());
-  wire::Batch& batch = *google::protobuf::Arena::CreateMessage<wire::Batch>(&arena);
+  wire::Batch& batch = *wire::Batch::default_instance().New(&arena);
   if (!grpc::SerializationTraits<wire::Batch>::Deserialize(&bytes, &batch).ok())
     throw Refusal("it is not a Batch of collector.proto");
   bool is_ours = false;

@@ -1,5 +1,4 @@
 #include <absl/synchronization/mutex.h>
-#include <grpc/support/log.h>
 
 #include <cstdlib>
 
@@ -16,7 +15,7 @@ class GrpcTransport final : public Transport {
     // Debian's Abseil records every lock in one graph of the whole process, which is meant for debugging.
     absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
     // It would log every failed handshake of every agent. The agent says what went wrong, once.
-    if (std::getenv("GRPC_VERBOSITY") == nullptr) gpr_set_log_function([](gpr_log_func_args*) {});
+    setenv("GRPC_VERBOSITY", "NONE", 0);
   }
 
   [[nodiscard]] std::unique_ptr<Listener> listen(const ListenerSettings& settings,
