@@ -16,6 +16,7 @@ dependencies:
   - isa-l
   - libcurl
   - libgrpc
+  - libiconv
   - libmicrohttpd
   - libprotobuf
   - libsodium

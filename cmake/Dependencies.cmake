@@ -5,6 +5,7 @@ find_package(MPI REQUIRED COMPONENTS C CXX)
 option(HDF5_USE_STATIC_LIBRARIES "Link HDF5 statically if that is installed" ON)
 find_package(HDF5 1.10.7 REQUIRED COMPONENTS C)
 find_package(CURL REQUIRED)
+find_package(Iconv REQUIRED)
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
 

@@ -1,6 +1,6 @@
 lockstep_library(stages
   PUBLIC lockstep::core
-  PRIVATE nlohmann_json::nlohmann_json PkgConfig::isal PkgConfig::zstd simdjson::simdjson
+  PRIVATE Iconv::Iconv nlohmann_json::nlohmann_json PkgConfig::isal PkgConfig::zstd simdjson::simdjson
           SQLite3::SQLite3 yaml-cpp ${CMAKE_DL_LIBS})
 
 if(LOCKSTEP_XGBOOST)
