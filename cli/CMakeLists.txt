@@ -3,7 +3,7 @@ add_executable(lockstep ${sources})
 target_link_libraries(lockstep PRIVATE lockstep::live lockstep::mpi lockstep::pipeline lockstep::simulate lockstep::tuning CLI11::CLI11)
 set_source_files_properties(grammar/command_line.cpp PROPERTIES COMPILE_DEFINITIONS LOCKSTEP_VERSION="${PROJECT_VERSION}")
 set_target_properties(lockstep PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-install(TARGETS lockstep RUNTIME DESTINATION bin)
+lockstep_install(lockstep bin)
 install(FILES completion.bash DESTINATION share/bash-completion/completions RENAME lockstep)
 lockstep_ship(share/lockstep completion.bash)
 

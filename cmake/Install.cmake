@@ -1,8 +1,13 @@
 # An installation is bin/lockstep, lib/lockstep/ and share/lockstep/. The program finds the two folders from its own
 # place, so these names are fixed and the whole can be moved. The build's folder has them too, beside the program.
 
-# Libraries outside the system's folders, such as a site's MPI, are then found without LD_LIBRARY_PATH.
-set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+# A program or library. It finds those outside the system's folders, such as a site's MPI, without LD_LIBRARY_PATH.
+# It is linked as it will be installed: CMake would otherwise pad its search path with empty entries, each of which
+# means the working directory.
+function(lockstep_install target destination)
+  set_target_properties(${target} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
+  install(TARGETS ${target} DESTINATION ${destination})
+endfunction()
 
 add_custom_target(shipped_files ALL)
 

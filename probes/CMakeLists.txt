@@ -1,7 +1,6 @@
 # These are loaded into users' jobs, so they need nothing but the C library, export only what they must,
 # and are never built with sanitizers, whose runtime has to come first in a process.
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/lockstep)
-set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 
@@ -18,7 +17,7 @@ function(lockstep_probe_library target folder)
   target_link_options(${target} PRIVATE
     -static-libstdc++ -static-libgcc -Wl,--gc-sections,--no-undefined,--version-script=${exports})
   set_target_properties(${target} PROPERTIES LINK_DEPENDS ${exports} INSTALL_RPATH $ORIGIN)
-  install(TARGETS ${target} LIBRARY DESTINATION lib/lockstep)
+  lockstep_install(${target} lib/lockstep)
 endfunction()
 
 lockstep_probe_library(lockstep_probe ring)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from support.program import BUILD, LIBRARIES, MPI_JOB, PROJECT, Output, culprits, need_tool, run, unshare
+from support.program import BUILD, LIBRARIES, MPI_JOB, PROGRAM, PROJECT, Output, culprits, need_tool, run, unshare
 from support.slurm import slurm_cluster
 
 SLOW_RANK = [("slow_rank", "compute", [3])]
@@ -124,6 +124,14 @@ def test_the_slurm_script_finds_its_program(program, tmp_path):
     with slurm_cluster() as in_cluster:
         succeed(*in_cluster, "env", "-u", "LOCKSTEP", paths["slurm"] / "submit", "--wait", *job, cwd=tmp_path)
     assert culprits(Output(tmp_path / "out").runs["slow-rank-3"]) == SLOW_RANK
+
+
+def test_no_library_is_sought_in_the_working_directory_or_the_checkout():
+    for file in (PROGRAM, *LIBRARIES.glob("*.so")):
+        for folders in re.findall(r"Library r(?:un)?path: \[(.*)\]", succeed("readelf", "--dynamic", file)):
+            for folder in folders.split(":"):
+                assert folder.startswith(("/", "$ORIGIN")), file
+                assert not Path(folder).is_relative_to(PROJECT), file
 
 
 def test_the_package_names_what_it_needs(package):
