@@ -1,14 +1,15 @@
 """Everything that a release has stored still opens whole. tests/released/record.py makes the samples."""
 
 import json
+import re
 import shutil
 
 import h5py
 import pytest
 
 from support.leaks import manifest_of, public, revealed, share
-from support.program import BUILD, EXAMPLE_METRICS, EXAMPLES, Output, culprits, lockstep, process
-from support.released import SAMPLES, contents_of_cache, unpack
+from support.program import BUILD, EXAMPLE_METRICS, EXAMPLES, PROJECT, Output, culprits, lockstep, process
+from support.released import MARKERS, SAMPLES, contents_of_cache, unpack, versions_of_the_program
 from support.servers import get, series, serving
 from support.sql import ask
 
@@ -40,6 +41,17 @@ def assert_same_run(entry, stored):
     for name, metric in stored["metrics"].items():
         if entry["metrics"][name]["version"] == metric["version"]:
             assert entry["metrics"][name]["value"] == pytest.approx(metric["value"]), name
+
+
+def test_each_version_of_today_has_a_sample(tmp_path):
+    newest = unpack(SAMPLES[-1], tmp_path)
+    stored = {name: marker.read(marker.file(newest)) for name, marker in MARKERS.items()}
+    assert stored == versions_of_the_program(), "add a sample, as docs/compatibility.md describes"
+
+
+def test_the_docs_list_the_versions_of_today():
+    listed = re.findall(r"^\| `(\S+)` \| (\d+) \|", (PROJECT / "docs/compatibility.md").read_text(), re.MULTILINE)
+    assert {name: int(version) for name, version in listed} == versions_of_the_program()
 
 
 @pytest.mark.parametrize("name", FOLDERS)
