@@ -8,7 +8,7 @@ dependencies:
   - cmake
   - ninja
   - pkg-config
-  - openmpi
+  - openmpi=4.1 # 5 links UCX, which adds 0.4 s to the start of every command
   - cereal
   - cli11
   - fmt
