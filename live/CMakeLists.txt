@@ -5,4 +5,6 @@ set_source_files_properties(cluster/connection.cpp PROPERTIES COMPILE_DEFINITION
 
 if(LOCKSTEP_GRPC)
   add_subdirectory(grpc)
+else()
+  file(REMOVE ${PROJECT_BINARY_DIR}/lib/lockstep/liblockstep_grpc.so) # of an earlier configuration
 endif()

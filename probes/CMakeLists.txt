@@ -64,4 +64,6 @@ if(LOCKSTEP_HAS_OPEN_MPI)
   target_include_directories(lockstep_mpi_tuner SYSTEM PRIVATE ${MPI_CXX_INCLUDE_DIRS})
   target_compile_definitions(lockstep_mpi_tuner PRIVATE ${MPI_CXX_COMPILE_DEFINITIONS})
   target_compile_options(lockstep_mpi_tuner PRIVATE -fno-exceptions)
+else()
+  file(REMOVE ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/liblockstep_mpi_tuner.so) # of an earlier configuration
 endif()

@@ -76,7 +76,11 @@ def test_setup_for_a_user_leaves_a_strangers_folder_alone(as_user, tmp_path):
 
 def test_a_sites_mpi_takes_the_place_of_conda_forges(as_user, tmp_path):
     assert "is no program" in as_user("--user", "--mpicc", "./mpicc").stderr
-    fake(tmp_path, "mpicc", "")
+    as_user("--user")
+    for folder in ("bin", "tools/environment/bin", "."):
+        fake(tmp_path / folder, "mpicc", "")
+    assert as_user("--user", "--mpicc", "mpicc").returncode == 0
+    assert f"-DMPI_CXX_COMPILER={tmp_path}/bin/mpicc" in (tmp_path / "calls").read_text()
     assert as_user("--user", "--mpicc", "./mpicc").returncode == 0
     assert "- openmpi" not in (tmp_path / "asked").read_text()
     assert f"-DMPI_CXX_COMPILER={tmp_path}/mpicc" in (tmp_path / "calls").read_text()
