@@ -32,28 +32,19 @@ live::OutletSettings outlet_settings(const LiveOptions& options) {
           .remedy_command = options.remedy};
 }
 
-Exit report_bad_start(const live::CannotStart& error) {
-  report_failure(error);
-  return static_cast<Exit>(error.status);
-}
-
 }  // namespace
 
-Exit run_watch(const WatchOptions& options) try {
+Exit run_watch(const WatchOptions& options) {
   return static_cast<Exit>(live::watch({.collector = collector_settings(options.live),
                                         .outlets = outlet_settings(options.live),
                                         .job = options.name,
                                         .command = options.command}));
-} catch (const live::CannotStart& error) {
-  return report_bad_start(error);
 }
 
-Exit run_probe(const ProbeOptions& options) try {
+Exit run_probe(const ProbeOptions& options) {
   live::become({.words = options.command,
                 .environment = live::probed_environment(
                     {.libraries = library_folder(), .rings = options.rings, .job = options.name})});
-} catch (const live::CannotStart& error) {
-  return report_bad_start(error);
 }
 
 Exit run_agent(const AgentOptions& options) {

@@ -7,6 +7,7 @@
 #include "cli/grammar/command_line.h"
 #include "core/exchange.h"
 #include "core/text.h"
+#include "live/watch/supervisor.h"
 #include "schedulers/stop.h"
 
 namespace lockstep::cli {
@@ -25,6 +26,7 @@ void keep_freed_memory() {
 
 Exit report_failure(const std::exception& error) {
   std::fputs(("lockstep: " + printable(error.what()) + '\n').c_str(), stderr);
+  if (const auto* job = dynamic_cast<const live::CannotStart*>(&error)) return static_cast<Exit>(job->status);
   const auto* agreed = dynamic_cast<const AgreedFailure*>(&error);
   if (agreed != nullptr && agreed->kind == AgreedFailure::Kind::kStopped) {
     // The signal may have gone to another process only.
