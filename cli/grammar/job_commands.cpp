@@ -64,11 +64,11 @@ void add_watch(CLI::App& app, Action& chosen, const Words& job) {
 }
 
 void add_collect(CLI::App& app, Action& chosen) {
-  const auto [command, options] =
-      add_command(app, chosen, run_collect, "collect",
-                  "Hear the agents of a cluster, and name the ranks that hold up jobs",
-                  "lockstep collect --out watched --listen 0.0.0.0:9760 --tls-cert cert.pem --tls-key key.pem "
-                  "--token-file token");
+  const auto [command, options] = add_command(
+      app, chosen, run_collect, "collect",
+      "Hear the agents of a cluster, and name the ranks that hold up jobs",
+      "lockstep collect --out watched --listen 0.0.0.0:9760 --tls-cert cert.pem --tls-key key.pem "
+      "--token-file token");
   add_live_options(command, options.live);
   live::ListenOptions& listen = options.listen;
   command.add_option("--listen", listen.address, "Beyond loopback it needs TLS and a token; port 0 is any")
