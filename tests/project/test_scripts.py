@@ -41,9 +41,9 @@ def as_user(tmp_path):
     for name in ("apt-get", "sudo", "dpkg-query"):
         fake(tools, name, "exit 9")
 
-    def script(*words):
+    def script(*words, **variables):
         environment = {"PATH": f"{tools}:/usr/bin:/bin", "LOCKSTEP_TOOLS": str(tmp_path / "tools")}
-        return run(checkout / "scripts/setup", *words, env=environment, cwd=tmp_path)
+        return run(checkout / "scripts/setup", *words, env=environment | variables, cwd=tmp_path)
 
     return script
 
@@ -51,9 +51,10 @@ def as_user(tmp_path):
 def test_setup_for_a_user_installs_once_and_builds_with_what_it_installed(as_user, tmp_path):
     assert "installing environment.yml" in as_user("--user", "-DLOCKSTEP_GRPC=OFF").stdout
     configure, build = (tmp_path / "calls").read_text().splitlines()
-    assert configure.startswith(f"{tmp_path}/tools/environment/bin/cmake --preset user")
+    (environment,) = (tmp_path / "tools").iterdir()
+    assert configure.startswith(f"{environment}/bin/cmake --preset user")
     assert configure.endswith("-DLOCKSTEP_GRPC=OFF")
-    assert build.startswith(f"{tmp_path}/tools/environment/bin/cmake --build")
+    assert build.startswith(f"{environment}/bin/cmake --build")
 
     again = as_user("--user")
     assert (again.returncode, "installing" in again.stdout) == (0, False)
@@ -68,19 +69,30 @@ def test_setup_for_a_user_starts_again_after_a_failed_download(as_user, tmp_path
     assert (result.returncode, "installing" in result.stdout) == (0, True)
 
 
-def test_setup_for_a_user_leaves_a_strangers_folder_alone(as_user, tmp_path):
-    (tmp_path / "tools/environment").mkdir(parents=True)
-    assert "was not made by this script" in as_user("--user").stderr
+def test_setup_for_a_user_deletes_no_environment_that_may_be_in_use(as_user, tmp_path):
+    as_user("--user")
+    (first,) = (tmp_path / "tools").iterdir()
+    with (tmp_path / "checkout/environment.yml").open("a") as file:
+        file.write("  - another\n")
+    refused = as_user("--user", LOCKSTEP_ENVIRONMENT=str(first))
+    assert (refused.returncode, "holds something else" in refused.stderr) == (1, True)
+    assert "installing" in as_user("--user").stdout
+    assert "another" not in (first / "lockstep.yml").read_text()
+
+
+@pytest.mark.parametrize("words", [["--mpicc", "./nonesuch"], ["--mpicc"], ["--mpi"], ["test"]])
+def test_setup_for_a_user_refuses_wrong_usage_before_it_downloads(as_user, tmp_path, words):
+    assert as_user("--user", *words).returncode == 2
     assert not (tmp_path / "asked").exists()
 
 
-def test_a_sites_mpi_takes_the_place_of_conda_forges(as_user, tmp_path):
-    assert "is no program" in as_user("--user", "--mpicc", "./mpicc").stderr
+@pytest.mark.parametrize(
+    ("words", "meant"), [(["--mpicc", "mpicc"], "bin/mpicc"), (["-DA=1", "--mpicc=./mpicc"], "mpicc")]
+)
+def test_a_sites_mpi_takes_the_place_of_conda_forges(as_user, tmp_path, words, meant):
     as_user("--user")
-    for folder in ("bin", "tools/environment/bin", "."):
+    for folder in ("bin", "checkout/build/environment/bin", "."):
         fake(tmp_path / folder, "mpicc", "")
-    assert as_user("--user", "--mpicc", "mpicc").returncode == 0
-    assert f"-DMPI_CXX_COMPILER={tmp_path}/bin/mpicc" in (tmp_path / "calls").read_text()
-    assert as_user("--user", "--mpicc", "./mpicc").returncode == 0
-    assert "- openmpi" not in (tmp_path / "asked").read_text()
-    assert f"-DMPI_CXX_COMPILER={tmp_path}/mpicc" in (tmp_path / "calls").read_text()
+    assert as_user("--user", *words).returncode == 0
+    assert "openmpi" not in (tmp_path / "asked").read_text()
+    assert f"-DMPI_CXX_COMPILER={tmp_path}/{meant}" in (tmp_path / "calls").read_text()
