@@ -18,8 +18,8 @@ foreach(folder core anonymize schedulers mpi http storage stages whatif dashboar
 endforeach()
 
 lockstep_ship(share/lockstep
-  LICENSE README.md cards/* dashboards/grafana/* dashboards/prometheus/alerts.yml docs/* examples/* scripts/monitor
-  slurm/*.example slurm/*.sbatch slurm/submit)
+  LICENSE README.md cards/* dashboards/grafana/* dashboards/prometheus/alerts.yml docs/* examples/*
+  live/grpc/*.proto scripts/monitor slurm/*.example slurm/*.sbatch slurm/submit)
 include(cmake/Package.cmake)
 
 if(LOCKSTEP_TESTS OR LOCKSTEP_FUZZ)

@@ -4,11 +4,13 @@
 _lockstep() {
   local program=${COMP_WORDS[0]/#\~/$HOME} current=${COMP_WORDS[COMP_CWORD]} choices='' choice
   local typed=("${COMP_WORDS[@]:1:$((COMP_CWORD - 1))}")
-  if [[ ${COMP_WORDS[COMP_CWORD - 1]} == --metric ]]; then
-    choices=$("$program" metrics 2>/dev/null | grep -o '^[a-z0-9_]*')
-  elif [[ " ${typed[*]} " != *" -- "* ]]; then
-    choices=$("$program" --complete "${typed[@]}" 2>/dev/null)
-  fi
+  case " ${typed[*]} " in
+    *" -- "*) ;;
+    *" --metric ") choices=$("$program" metrics 2>/dev/null | grep -o '^[a-z0-9_]*') ;;
+    *" --anonymize ") choices=$'internal\npublic' ;;
+    " paths ") choices=$("$program" paths 2>/dev/null | grep -o '^[a-z]*') ;;
+    *) choices=$("$program" --complete "${typed[@]}" 2>/dev/null) ;;
+  esac
   COMPREPLY=()
   while read -r choice; do
     # Options are offered only after a dash, or they would hide the files.

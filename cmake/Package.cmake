@@ -7,11 +7,12 @@ set(CPACK_PACKAGE_DESCRIPTION "\
 Lockstep reads a training or inference job's profiler traces, one for every
 rank, and says which rank or collective slowed or hung it, and at what cost.")
 set(CPACK_DEBIAN_PACKAGE_DESCRIPTION ${CPACK_PACKAGE_DESCRIPTION})
+set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS ${CMAKE_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS})
 set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "prometheus, slurm-client")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "openssl, prometheus, slurm-client")
 # Neither is linked, so the scan for libraries misses them.
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "mpi-default-bin")
 if(LOCKSTEP_XGBOOST)

@@ -27,7 +27,7 @@ def without_checkout():
 @pytest.fixture(scope="module")
 def installed(tmp_path_factory):
     folder = tmp_path_factory.mktemp("installed")
-    succeed("cmake", "--install", BUILD, "--prefix", folder / "first")
+    succeed("cmake", "--install", BUILD, "--prefix", folder / "first", umask=0o077)
     return (folder / "first").rename(folder / "moved") / "bin/lockstep"
 
 
@@ -35,7 +35,7 @@ def installed(tmp_path_factory):
 def package(tmp_path_factory):
     need_tool("dpkg-shlibdeps")
     folder = tmp_path_factory.mktemp("package")
-    succeed("cpack", "-B", folder, cwd=BUILD)
+    succeed("cpack", "-B", folder, cwd=BUILD, umask=0o077)
     (file,) = folder.glob("*.deb")
     return file
 
@@ -134,6 +134,20 @@ def test_no_library_is_sought_in_the_working_directory_or_the_checkout():
                 assert not Path(folder).is_relative_to(PROJECT), file
 
 
+def test_everybody_can_read_what_was_installed_under_a_strict_umask(installed, package):
+    for path in installed.parents[1].rglob("*"):
+        assert path.stat().st_mode & 0o004, path
+    for line in succeed("dpkg-deb", "--contents", package).splitlines():
+        assert re.match(r"(drwxr-xr-x|-rwxr-xr-x|-rw-r--r--) root/root ", line)
+
+
+def test_the_installed_manuals_links_lead_somewhere(installed):
+    for page in paths_of(installed)["docs"].parent.rglob("*.md"):
+        prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+        for target in re.findall(r"\]\((?!https?:)([^)#]+)", prose):
+            assert (page.parent / target).exists(), page
+
+
 def test_the_package_names_what_it_needs(package):
     needs = succeed("dpkg-deb", "--field", package, "Depends")
     assert {"libopenmpi3", "libsodium23"} <= set(re.findall(r"[\w+.-]+", needs))
@@ -178,6 +192,8 @@ def test_the_version_names_the_formats_that_are_written(installed, tmp_path):
         ("export perfetto run --r", ["--run", "--ranks"]),
         ("process ''", []),
         ("metric --metric step_time_p9", ["step_time_p90", "step_time_p99"]),
+        ("paths s", ["slurm", "schema"]),
+        ("process --anonymize p", ["public"]),
         ("watch --out out -- mpirun --", []),
     ],
 )
