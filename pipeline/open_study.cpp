@@ -42,8 +42,9 @@ OpenStudy open_study(const StudyRequest& request) {
   const Manifest& manifest = planned.only_manifest();
   if (manifest.ranks.empty()) {
     throw Error(fmt::format(
-        "run '{}' has no profiler trace{}. A replay needs the times of kernels and calls.", manifest.run.name,
-        manifest.run.problems.empty() ? ""
+        "a replay needs the times of kernels and calls, and run '{}' has no profiler trace{}",
+        manifest.run.name,
+        manifest.run.problems.empty() ? "."
                                       : " that could be read: " + manifest.run.problems.front().message));
   }
 

@@ -190,7 +190,8 @@ std::vector<std::string> Study::doubts(const Scenario& scenario) const {
   const auto is_sound = [&](const RankSet& group) { return group.count_shared(scenario.mended) == 0; };
   if (!scenario.mended.empty() && !graph.groups().empty() && std::ranges::none_of(graph.groups(), is_sound))
     doubts.emplace_back(
-        "every call involves a mended rank, so a slow link of its own can be neither seen nor mended");
+        "all calls include a mended rank, so there are none to compare its link with. If that is slow too, "
+        "mending it would win more");
 
   const PerLevel<bool> will_use{scenario.node_size > 1,
                                 scenario.node_size.value_or(world_size_) < world_size_};

@@ -238,6 +238,8 @@ std::unique_ptr<ByteSource> open_text(const std::filesystem::path& path) {
 }
 
 std::string read_text(const std::filesystem::path& path, size_t limit) {
+  if (std::error_code ignored; is_directory(path, ignored))
+    throw Error("a folder, not a file. Give one file.");
   try {
     Window window(open_text(path), size_t{16} << 10);
     while (window.extend(limit + 1)) {
@@ -247,7 +249,9 @@ std::string read_text(const std::filesystem::path& path, size_t limit) {
       throw Error(fault + ". Save it again.");
     return std::string(window.text());
   } catch (const std::system_error& error) {
-    throw Error(fmt::format("cannot be read: {}. Check its permissions.", error.code().message()));
+    const bool is_missing = error.code() == std::errc::no_such_file_or_directory;
+    throw Error(fmt::format("cannot be read: {}. Check {}.", error.code().message(),
+                            is_missing ? "the path" : "its permissions"));
   }
 }
 

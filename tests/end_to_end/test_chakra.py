@@ -96,6 +96,11 @@ def test_missing_ranks_and_a_folder_in_use_are_reported(tmp_path):
     assert "chakra.0.et: cut off" in lockstep("chakra", path, status=1).stderr
 
 
+def test_a_folder_or_a_missing_file_gets_its_own_remedy(tmp_path):
+    assert "a folder, not a file" in lockstep("chakra", tmp_path, status=1).stderr
+    assert "Check the path." in lockstep("chakra", tmp_path / "nonesuch.et", status=1).stderr
+
+
 def test_the_real_sample_is_decoded(data):
     census = json.loads(lockstep("chakra", data / "chakra/chakra.0.et.gz").stdout)
     # As Chakra's own jsonizer counts them.
