@@ -1,10 +1,6 @@
 # An installation is bin/lockstep, lib/lockstep/ and share/lockstep/. The program finds the two folders from its own
 # place, so these names are fixed and the whole can be moved. The build's folder has them too, beside the program.
 
-# Whatever the umask of whoever installs or packages it.
-set(CMAKE_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
-  OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
-
 # A program or library. It finds those outside the system's folders, such as a site's MPI, without LD_LIBRARY_PATH.
 # It is linked as it will be installed: CMake would otherwise pad its search path with empty entries, each of which
 # means the working directory.

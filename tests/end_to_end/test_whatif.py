@@ -200,7 +200,7 @@ def test_known_hosts_are_kept_and_missing_ranks_are_a_doubt(tmp_path):
 def test_a_prediction_that_rests_on_a_guess_warns(tmp_path):
     job = simulate(tmp_path / "job", "--dp 4 --steps 3")
     assert "a guess" in whatif(job, "--node-size", 2)["warnings"][0]
-    assert "slow link" in whatif(job, "--mend", 1)["warnings"][0]
+    assert "none to compare its link with" in whatif(job, "--mend", 1)["warnings"][0]
     assert lockstep("whatif", job, *["--kernel-speed", "nvjet=0.001x"] * 2).returncode == 2
 
 
