@@ -96,3 +96,18 @@ def test_a_sites_mpi_takes_the_place_of_conda_forges(as_user, tmp_path, words, m
     assert as_user("--user", *words).returncode == 0
     assert "openmpi" not in (tmp_path / "asked").read_text()
     assert f"-DMPI_CXX_COMPILER={tmp_path}/{meant}" in (tmp_path / "calls").read_text()
+
+
+@pytest.mark.parametrize(("has_launcher", "chosen"), [(True, "beside the library"), (False, "on PATH")])
+def test_without_pmix_the_slurm_script_takes_the_mpirun_of_the_programs_mpi(tmp_path, has_launcher, chosen):
+    for folder in ("mpi/bin", "mpi/lib"):
+        (tmp_path / folder).mkdir(parents=True)
+    if has_launcher:
+        fake(tmp_path / "mpi/bin", "mpirun", "echo beside the library")
+    fake(tmp_path, "mpirun", "echo on PATH")
+    fake(tmp_path, "ldd", f"echo '\tlibmpi.so.40 => {tmp_path}/mpi/lib/libmpi.so.40 (0x1)'")
+    fake(tmp_path, "srun", "echo none")
+    fake(tmp_path, "scontrol", "")
+    variables = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "SLURM_JOB_ID": "1", "LOCKSTEP": "lockstep"}
+    result = run("bash", PROJECT / "slurm/process.sbatch", "in", "out", env=variables, cwd=tmp_path, status=0)
+    assert result.stdout.strip() == chosen
