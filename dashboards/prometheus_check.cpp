@@ -51,6 +51,12 @@ bool is_same(double shown, double due) {
 
 }  // namespace
 
+Window window_shown_in(std::string_view text, const Showing& showing) {
+  if (text.empty()) return {};
+  const Window shown = window_of(samples_in(text), showing);
+  return shown.select(showing) == Window().select(showing) ? Window() : shown;
+}
+
 std::vector<std::string> check_prometheus(std::string_view text, const Showing& showing) {
   Samples shown = samples_in(text);
   if (shown.empty()) return {"it is missing or empty"};

@@ -4,9 +4,11 @@
 
 #include "core/algorithms.h"
 #include "core/dates.h"
+#include "dashboards/prometheus_check.h"
 #include "pipeline/publish.h"
 #include "pipeline/upkeep/regressions.h"
 #include "pipeline/upkeep/stored_plan.h"
+#include "storage/whole_file.h"
 
 namespace lockstep::pipeline {
 namespace {
@@ -66,18 +68,24 @@ void forget(const fs::path& folder, std::span<const std::string> names) {
     }
   }
   std::set<std::string> unused = digests_of(held.runs);
-  Edition edition{.results = {std::move(held.metric_info)},
+  Edition edition{.results = {std::move(held.metric_info), std::move(held.runs)},
+                  .entries = std::move(held.entries),
                   .user_metrics = held.user_metrics,
                   .repairs = std::move(held.repairs)};
-  for (size_t i = 0; i < held.runs.size(); ++i) {
-    if (std::ranges::count(names, held.runs[i].name) > 0) continue;
-    edition.results.runs.push_back(std::move(held.runs[i]));
-    edition.entries.push_back(std::move(held.entries[i]));
+  // The last job's --since still holds.
+  edition.window = dashboards::window_shown_in(
+      storage::read_file_if_any(OutputFolder::current_outputs(folder) / OutputFolder::kPrometheus),
+      edition.showing(started_at));
+  std::vector<RunResult>& runs = edition.results.runs;
+  for (ptrdiff_t i = std::ssize(runs) - 1; i >= 0; --i) {
+    if (std::ranges::count(names, runs[i].name) == 0) continue;
+    runs.erase(runs.begin() + i);
+    edition.entries.erase(edition.entries.begin() + i);
   }
-  edition.regressions = find_regressions(edition.results.runs);
+  edition.regressions = find_regressions(runs);
   publish(locked, edition, {.started_at = started_at, .finished_at = current_time()});
 
-  const std::set<std::string> in_use = digests_of(edition.results.runs);
+  const std::set<std::string> in_use = digests_of(runs);
   for (const std::string& digest : in_use) unused.erase(digest);
   delete_shards(folder, false,
                 [&](const std::string& shard) { return unused.contains(ShardCache::digest_of(shard)); });

@@ -46,6 +46,19 @@ def test_only_recent_captures_are_exported(nights, tmp_path, since, runs):
     assert len(output.runs) == 4
 
 
+@pytest.mark.parametrize(("since", "runs"), [("60h", {"thursday"}), ("all", {"old", "monday", "thursday"})])
+def test_forget_keeps_the_last_jobs_window(nights, tmp_path, since, runs):
+    output = process(nights, "--since", since, out=tmp_path)
+    lockstep("forget", tmp_path, "tuesday", status=0)
+    assert by("run", exported(output, "run_info")).keys() == runs
+
+
+def test_the_default_window_moves_back_when_the_newest_runs_are_forgotten(nights, tmp_path):
+    output = process(nights, out=tmp_path)
+    lockstep("forget", tmp_path, "monday", "tuesday", "thursday", status=0)
+    assert by("run", exported(output, "run_info")).keys() == {"old"}
+
+
 def test_a_long_job_is_as_recent_as_its_last_capture(nights, tmp_path):
     write_night(tmp_path / "long/iteration_10", -40)
     write_night(tmp_path / "long/iteration_9000", 0, first_step=9000)
