@@ -4,9 +4,9 @@
 #include <utility>
 
 #include "core/algorithms.h"
-#include "core/text.h"
 #include "pipeline/file_names.h"
 #include "pipeline/run_names.h"
+#include "stages/parse/unconverted.h"
 
 namespace lockstep::pipeline {
 namespace {
@@ -17,9 +17,7 @@ bool is_by_product(const SourceFile* file) { return named_like_by_product(file->
 // many.
 void remove_converted(RunFolder& folder, Profiler profiler) {
   const auto is_raw = [&](const SourceFile* file) {
-    const bool needs_nsys = contains(file->ingested.rejection.message, "nsys");
-    return file->ingested.rejection.kind == parse::Rejection::kUnconverted &&
-           needs_nsys == (profiler == Profiler::kNsight);
+    return parse::awaited_converter(file->ingested.rejection) == profiler;
   };
   std::set<std::string> exports;
   for (const SourceFile* trace : folder.traces) {

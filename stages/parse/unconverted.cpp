@@ -2,19 +2,18 @@
 
 #include <fmt/core.h>
 
+#include "core/shell.h"
 #include "core/text.h"
 
 namespace lockstep::parse {
 namespace {
 
+// A shard keeps only the message, so it is known again by these first words.
+constexpr std::string_view kNsightReport = "an Nsight Systems report";
+
 // One word of a shell's command, which no program takes for a flag.
 std::string shell_word(std::string_view name) {
-  std::string word = name.starts_with('-') ? "./" : "";
-  const auto is_plain = [](char c) { return is_alphanumeric(c) || contains("._-+", {&c, 1}); };
-  if (std::ranges::all_of(name, is_plain)) return word.append(name);
-  word += '\'';
-  for (const char c : valid_utf8(name)) word += c == '\'' ? std::string(R"('\'')") : std::string(1, c);
-  return word + '\'';
+  return (name.starts_with('-') ? "./" : "") + quoted_if_needed(valid_utf8(name));
 }
 
 // An XSpace is a list of planes, field 1, and each has its name, field 2, near its start.
@@ -35,9 +34,9 @@ std::optional<Rejection> reject_unconverted(const std::filesystem::path& path, s
       lower.ends_with(".qdrep")) {
     return Rejection{
         Rejection::kUnconverted,
-        fmt::format("an Nsight Systems report, which only nsys reads. Convert it in its folder: nsys export "
-                    "--type=sqlite --include-blobs=true --output={} {}",
-                    shell_word(stem + ".sqlite"), shell_word(name))};
+        fmt::format("{}, which only nsys reads. Convert it in its folder: nsys export --type=sqlite "
+                    "--include-blobs=true --output={} {}",
+                    kNsightReport, shell_word(stem + ".sqlite"), shell_word(name))};
   }
   if (opens_like_xspace(head) || lower.ends_with(".xplane.pb")) {
     return Rejection{
@@ -50,6 +49,11 @@ std::optional<Rejection> reject_unconverted(const std::filesystem::path& path, s
             shell_word(name), shell_word(stem.substr(0, stem.rfind(".xplane")) + ".trace.json"))};
   }
   return std::nullopt;
+}
+
+std::optional<Profiler> awaited_converter(const Rejection& rejection) {
+  if (rejection.kind != Rejection::kUnconverted) return std::nullopt;
+  return rejection.message.starts_with(kNsightReport) ? Profiler::kNsight : Profiler::kXla;
 }
 
 }  // namespace lockstep::parse

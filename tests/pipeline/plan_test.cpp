@@ -5,6 +5,7 @@
 
 #include "core/algorithms.h"
 #include "core/file.h"
+#include "stages/parse/unconverted.h"
 
 namespace lockstep::pipeline {
 namespace {
@@ -52,7 +53,9 @@ class Plan : public testing::Test {
     add_parts(name, {.rank = TraceRank(0), .world_size = 2, .device = device, .time_base = kNoon - 5h}, 7);
   }
 
-  void add_raw(const std::string& name) { add(name, {.rejection = {parse::Rejection::kUnconverted, name}}); }
+  void add_raw(const std::string& name) {
+    add(name, {.rejection = parse::reject_unconverted(name, "").value_or(parse::Rejection())});
+  }
 
   void add_benchmarks(const std::string& name, std::vector<Benchmark> records) {
     add(name, {.log = JobLog{.header = {.from_library = true}, .benchmarks = std::move(records)}});
@@ -114,6 +117,12 @@ TEST_F(Plan, LaysXlaCapturesAfterOneAnother) {
   EXPECT_EQ(ranks[1], "ant plugins/profile/1/ant.trace.json:1@0 plugins/profile/2/ant.trace.json:1@3");
   EXPECT_EQ(ranks[2], "bee plugins/profile/2/bee.trace.json:0@3");
   EXPECT_EQ(manifest.run.status, Status::kOk);
+}
+
+TEST_F(Plan, ARawFilesNameDoesNotChooseItsProfiler) {
+  add_xla("plugins/profile/1/mainsys.trace.json");
+  add_raw("plugins/profile/1/mainsys.xplane.pb");
+  EXPECT_EQ(only_run().run.status, Status::kOk);
 }
 
 TEST_F(Plan, XlaFilesWithUnrelatedNamesAreOneRunOnlyUnderACard) {
