@@ -1,6 +1,7 @@
 """However it is installed, Lockstep works from another folder, and without its checkout."""
 
 import json
+import os
 import re
 import shutil
 import sys
@@ -8,7 +9,21 @@ from pathlib import Path
 
 import pytest
 
-from support.program import BUILD, LIBRARIES, MPI_JOB, PROGRAM, PROJECT, Output, culprits, need_tool, run, unshare
+from support.files import write_script
+from support.program import (
+    BUILD,
+    LIBRARIES,
+    MPI_JOB,
+    PROGRAM,
+    PROJECT,
+    Output,
+    culprits,
+    eventually,
+    need_tool,
+    run,
+    unshare,
+)
+from support.servers import free_port, get, running
 from support.slurm import slurm_cluster
 
 SLOW_RANK = [("slow_rank", "compute", [3])]
@@ -124,6 +139,20 @@ def test_the_slurm_script_finds_its_program(program, tmp_path):
     with slurm_cluster() as in_cluster:
         succeed(*in_cluster, "env", "-u", "LOCKSTEP", paths["slurm"] / "submit", "--wait", *job, cwd=tmp_path)
     assert culprits(Output(tmp_path / "out").runs["slow-rank-3"]) == SLOW_RANK
+
+
+@pytest.mark.parametrize("chosen", ["", "noting", "./noting"])
+def test_the_monitor_script_finds_its_program(installed, tmp_path, monkeypatch, chosen):
+    monkeypatch.chdir(tmp_path)
+    paths = paths_of(installed)
+    succeed(installed, "process", paths["examples"] / "traces", "--out", "out")
+    write_script(tmp_path / "noting", f'touch {tmp_path}/noted\nexec {installed} "$@"')
+    ports = {"SITE_PORT": str(free_port()), "PROMETHEUS_PORT": str(free_port())}
+    search_path = f"{tmp_path}:{Path(need_tool('prometheus')).parent}:{os.environ['PATH']}"
+    with running(paths["monitor"], "out", env=ports | {"LOCKSTEP": chosen, "PATH": search_path}):
+        assert "slow-rank-3" in eventually(lambda: get(f"http://127.0.0.1:{ports['SITE_PORT']}/metrics"))
+        assert "Ready" in eventually(lambda: get(f"http://127.0.0.1:{ports['PROMETHEUS_PORT']}/-/ready"))
+    assert (tmp_path / "noted").exists() == bool(chosen)
 
 
 def test_no_library_is_sought_in_the_working_directory_or_the_checkout():
