@@ -17,11 +17,22 @@ CULPRITS = {
 }
 
 
+def unpack(release, folder):
+    with tarfile.open(PROJECT / f"tests/released/{release}.tar.gz") as archive:
+        archive.extractall(folder)
+    return Output(folder / "out")
+
+
+def test_verify_says_how_to_bring_an_earlier_folder_up_to_date(tmp_path):
+    folder = unpack("plans-v1", tmp_path).folder
+    assert "run `lockstep reprocess` on it first" in lockstep("verify", folder, status=1).stderr
+    lockstep("reprocess", folder, status=0)
+    lockstep("verify", folder, status=0)
+
+
 @pytest.mark.parametrize(("release", "parts"), [("shards-v2", "built-in metrics"), ("plans-v1", "everything")])
 def test_a_released_folder_is_brought_up_to_date(tmp_path, release, parts):
-    with tarfile.open(PROJECT / f"tests/released/{release}.tar.gz") as archive:
-        archive.extractall(tmp_path)
-    output = Output(tmp_path / "out")
+    output = unpack(release, tmp_path)
     step = output.runs["slow"]["metrics"]["avg_step_time"]["value"]
     events = sum(row["events"] for row in output.table("inputs") if row["run"] == 2)
 
