@@ -21,23 +21,20 @@ auto retry_interrupted(auto call) {
 
 }  // namespace
 
-File::File(std::filesystem::path path, int flags) : path_(std::move(path)) {
-  descriptor_ = retry_interrupted([&] { return ::open(path_.c_str(), flags | O_CLOEXEC, 0666); });
-  if (descriptor_ < 0) fail("open");
+File::File(std::filesystem::path path, int flags)
+    : path_(std::move(path)),
+      descriptor_(retry_interrupted([&] { return ::open(path_.c_str(), flags | O_CLOEXEC, 0666); })) {
+  if (!descriptor_.is_open()) fail("open");
 }
 
 File File::open(const std::filesystem::path& path) { return {path, O_RDONLY}; }
 File File::create(const std::filesystem::path& path) { return {path, O_WRONLY | O_CREAT | O_TRUNC}; }
 
-File::~File() {
-  if (descriptor_ >= 0) ::close(descriptor_);
-}
-
 size_t File::read(std::span<char> buffer) const {
   size_t filled = 0;
   while (filled < buffer.size()) {
-    const ssize_t count =
-        retry_interrupted([&] { return ::read(descriptor_, &buffer[filled], buffer.size() - filled); });
+    const ssize_t count = retry_interrupted(
+        [&] { return ::read(descriptor_.number(), &buffer[filled], buffer.size() - filled); });
     if (count < 0) fail("read");
     if (count == 0) break;
     filled += count;
@@ -47,7 +44,8 @@ size_t File::read(std::span<char> buffer) const {
 
 void File::write(std::string_view bytes) const {
   while (!bytes.empty()) {
-    const ssize_t count = retry_interrupted([&] { return ::write(descriptor_, bytes.data(), bytes.size()); });
+    const ssize_t count =
+        retry_interrupted([&] { return ::write(descriptor_.number(), bytes.data(), bytes.size()); });
     if (count < 0) fail("write");
     bytes.remove_prefix(count);
   }
@@ -55,12 +53,12 @@ void File::write(std::string_view bytes) const {
 
 void File::sync() const {
   // EINVAL: some network file systems cannot sync a directory.
-  if (retry_interrupted([&] { return ::fsync(descriptor_); }) < 0 && errno != EINVAL) fail("write");
+  if (retry_interrupted([&] { return ::fsync(descriptor_.number()); }) < 0 && errno != EINVAL) fail("write");
 }
 
 bool File::try_lock() const {
   // Any other failure means a file system without locks, such as Lustre mounted without `flock`.
-  return retry_interrupted([&] { return ::flock(descriptor_, LOCK_EX | LOCK_NB); }) == 0 ||
+  return retry_interrupted([&] { return ::flock(descriptor_.number(), LOCK_EX | LOCK_NB); }) == 0 ||
          errno != EWOULDBLOCK;
 }
 
@@ -82,8 +80,8 @@ void write_file(const std::filesystem::path& path, std::string_view bytes) {
   file.sync();
 }
 
-TemporaryDirectory::TemporaryDirectory() {
-  std::string pattern = std::filesystem::temp_directory_path() / "lockstep-XXXXXX";
+TemporaryDirectory::TemporaryDirectory(const std::filesystem::path& prefix) {
+  std::string pattern = prefix.string() + "XXXXXX";
   if (::mkdtemp(pattern.data()) == nullptr) {
     throw std::system_error(errno, std::generic_category(), "cannot create " + pattern);
   }

@@ -4,8 +4,8 @@
 #include <span>
 #include <string>
 #include <string_view>
-#include <utility>
 
+#include "core/descriptor.h"
 #include "core/units.h"
 
 namespace lockstep {
@@ -16,11 +16,6 @@ class File {
   static File open(const std::filesystem::path& path);
   // Opens for writing, and creates or empties.
   static File create(const std::filesystem::path& path);
-
-  File(File&& other) noexcept
-      : descriptor_(std::exchange(other.descriptor_, -1)), path_(std::move(other.path_)) {}
-  File& operator=(File&&) = delete;
-  ~File();
 
   // Fills `buffer` unless the file ends first. Returns the number of bytes read.
   [[nodiscard]] size_t read(std::span<char> buffer) const;
@@ -33,8 +28,8 @@ class File {
   File(std::filesystem::path path, int flags);
   [[noreturn]] void fail(std::string_view action) const;
 
-  int descriptor_ = -1;
   std::filesystem::path path_;
+  Descriptor descriptor_;
 };
 
 // What the file system says of a file. While it stays the same, so do the file's bytes.
@@ -54,10 +49,12 @@ struct FileStamp {
 // Returns once the bytes are on disk.
 void write_file(const std::filesystem::path& path, std::string_view bytes);
 
-// A new private directory under $TMPDIR, removed with its content.
+// A new private directory, removed with its content.
 class TemporaryDirectory {
  public:
-  TemporaryDirectory();
+  // Its path is `prefix` and six random characters.
+  explicit TemporaryDirectory(const std::filesystem::path& prefix = std::filesystem::temp_directory_path() /
+                                                                    "lockstep-");
   TemporaryDirectory(const TemporaryDirectory&) = delete;
   TemporaryDirectory& operator=(const TemporaryDirectory&) = delete;
   ~TemporaryDirectory();

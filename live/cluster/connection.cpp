@@ -81,9 +81,8 @@ const Transport& load_transport() {
   const std::filesystem::path file = library_folder() / "liblockstep_grpc.so";
   if (!exists(file)) {
     throw Error(
-        "this command needs gRPC, and this Lockstep was built without it. Build it with -DLOCKSTEP_GRPC=ON, "
-        "or "
-        "use `lockstep watch`, which needs none.");
+        "this command needs gRPC, and this Lockstep was built without it. Build it with "
+        "-DLOCKSTEP_GRPC=ON, or use `lockstep watch`, which needs none.");
   }
   void* module = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
   void* entry = module == nullptr ? nullptr : dlsym(module, "lockstep_transport");

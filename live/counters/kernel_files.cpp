@@ -1,11 +1,13 @@
 #include "live/counters/kernel_files.h"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <charconv>
 
+#include "core/descriptor.h"
 #include "core/text.h"
 
 namespace lockstep::live {
@@ -13,7 +15,7 @@ namespace lockstep::live {
 namespace fs = std::filesystem;
 
 std::string read_kernel_file(const fs::path& path) {
-  const OwnedDescriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   std::string text;
   if (!file.is_open()) return text;
   std::array<char, 4096> buffer;

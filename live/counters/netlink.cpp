@@ -30,17 +30,17 @@ std::string_view attribute_in(std::string_view message, size_t header_size, uint
 
 std::optional<Netlink> Netlink::open(int protocol, const std::filesystem::path& space) {
   const auto open_here = [protocol] {
-    return OwnedDescriptor(::socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, protocol));
+    return Descriptor(::socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, protocol));
   };
   const std::string name = target_of(space);
   if (name.empty()) return std::nullopt;
 
-  OwnedDescriptor socket;
+  Descriptor socket;
   if (name == target_of("/proc/thread-self/ns/net")) {
     socket = open_here();
   } else {
     // A socket stays in the namespace where it was made, and a thread that ends need not find its way back.
-    const OwnedDescriptor door(::open(space.c_str(), O_RDONLY | O_CLOEXEC));
+    const Descriptor door(::open(space.c_str(), O_RDONLY | O_CLOEXEC));
     std::thread([&] {
       if (::setns(door.number(), CLONE_NEWNET) == 0) socket = open_here();
     }).join();

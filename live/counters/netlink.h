@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 
+#include "core/descriptor.h"
 #include "live/counters/kernel_files.h"
 
 namespace lockstep::live {
@@ -41,10 +42,10 @@ class Netlink {
   }
 
  private:
-  explicit Netlink(OwnedDescriptor socket) : socket_(std::move(socket)) {}
+  explicit Netlink(Descriptor socket) : socket_(std::move(socket)) {}
   bool exchange(uint16_t type, bool is_dump, std::string_view request, const Visitor& visit);
 
-  OwnedDescriptor socket_;
+  Descriptor socket_;
 };
 
 }  // namespace lockstep::live

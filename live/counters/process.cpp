@@ -1,5 +1,7 @@
 #include "live/counters/process.h"
 
+#include <unistd.h>
+
 #include "core/algorithms.h"
 #include "core/text.h"
 #include "live/counters/kernel_files.h"

@@ -36,7 +36,7 @@ std::string JobFolder::renew() const try {
 }
 
 Descriptor JobFolder::hold() const {
-  Descriptor file = Descriptor::open(handle, O_RDWR | O_CREAT);
+  Descriptor file = open_descriptor(handle, O_RDWR | O_CREAT);
   while (flock(file.number(), LOCK_EX) != 0 && errno == EINTR) continue;
   return file;
 }

@@ -84,7 +84,7 @@ void signal_descendants(int signal) {
 int signal_bearers_of(std::string_view variable, int signal) {
   const std::string entry = '\0' + std::string(variable) + '\0';
   return signal_chosen(signal, [&](int process) {
-    return contains('\0' + Descriptor(openat(process, "environ", O_RDONLY | O_CLOEXEC)).content(), entry);
+    return contains('\0' + content_of(Descriptor(openat(process, "environ", O_RDONLY | O_CLOEXEC))), entry);
   });
 }
 

@@ -63,7 +63,7 @@ struct Receipt {
 void scancel(const std::string& id, const std::string& cluster) {
   std::vector<std::string> words{"scancel", id};
   if (!cluster.empty()) words.push_back("--clusters=" + cluster);
-  const Descriptor nowhere = Descriptor::open("/dev/null", O_WRONLY);
+  const Descriptor nowhere = open_descriptor("/dev/null", O_WRONLY);
   run(words, "/", nowhere, nowhere);
 }
 
@@ -149,12 +149,12 @@ class SlurmLauncher final : public Launcher {
                                "--error=" + as_file_pattern(folder.stderr_log), script});
     // sbatch itself writes the id, and holds the lock, so it does not matter if this process is killed
     // meanwhile.
-    const Descriptor complaints = Descriptor::in_memory();
+    const Descriptor complaints = file_in_memory();
     if (run(words, launch.directory, folder.hold(), complaints) == 0) {
       has_reached_controller_ = true;
       return;
     }
-    const std::string complaint = complaints.content();
+    const std::string complaint = content_of(complaints);
     // It may have arrived all the same. poll() finds out when the controller is back.
     if (contains(complaint, "Socket timed out") ||
         (has_reached_controller_ && contains_any(complaint, {"Unable to contact", "Zero Bytes"})))

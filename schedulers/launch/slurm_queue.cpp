@@ -76,11 +76,11 @@ void SlurmQueue::take_answer(const Question& question) {
   const pid_t ended = waitpid(question.squeue, &status, WNOHANG);
   if (ended == 0) return;
   if (ended > 0 && shell_status(status) == 0) {
-    jobs_ = parse_jobs(question.answer.content());
+    jobs_ = parse_jobs(content_of(question.answer));
     jobs_asked_at_ = asked_at_;
     failures_ = 0;
   } else {
-    note_failure(question.complaints.content());
+    note_failure(content_of(question.complaints));
   }
   question_.reset();
 }

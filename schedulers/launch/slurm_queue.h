@@ -46,8 +46,8 @@ class SlurmQueue {
 
  private:
   struct Question {
-    Descriptor answer = Descriptor::in_memory();
-    Descriptor complaints = Descriptor::in_memory();
+    Descriptor answer = file_in_memory();
+    Descriptor complaints = file_in_memory();
     pid_t squeue = 0;
   };
 

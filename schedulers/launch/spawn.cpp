@@ -21,7 +21,7 @@ constexpr int kFirstFree = STDERR_FILENO + 1;
 Descriptor above_standard_streams(int number, const std::string& what) {
   const Descriptor first(number);
   Descriptor moved(number < 0 ? -1 : fcntl(number, F_DUPFD_CLOEXEC, kFirstFree));
-  if (moved.number() < 0) {
+  if (!moved.is_open()) {
     throw Error(fmt::format("cannot open {}: {}.", what, std::generic_category().message(errno)));
   }
   return moved;
@@ -37,23 +37,19 @@ std::vector<char*> as_c_list(std::vector<std::string>& texts) {
 
 }  // namespace
 
-Descriptor Descriptor::open(const std::filesystem::path& path, int flags) {
+Descriptor open_descriptor(const std::filesystem::path& path, int flags) {
   return above_standard_streams(::open(path.c_str(), flags | O_CLOEXEC, 0666), path);
 }
 
-Descriptor Descriptor::in_memory() {
+Descriptor file_in_memory() {
   return above_standard_streams(memfd_create("output", MFD_CLOEXEC), "a file in memory");
 }
 
-Descriptor::~Descriptor() {
-  if (number_ >= 0) close(number_);
-}
-
-std::string Descriptor::content() const {
+std::string content_of(const Descriptor& file) {
   std::string text;
   std::array<char, 4096> block{};
   while (true) {
-    const ssize_t count = pread(number_, block.data(), block.size(), std::ssize(text));
+    const ssize_t count = pread(file.number(), block.data(), block.size(), std::ssize(text));
     if (count <= 0) return text;
     text.append(block.data(), count);
   }

@@ -5,31 +5,18 @@
 #include <filesystem>
 #include <map>
 #include <string>
-#include <utility>
 #include <vector>
+
+#include "core/descriptor.h"
 
 namespace lockstep::schedulers {
 
-// Closed on exec.
-class Descriptor {
- public:
-  // These throw Error.
-  static Descriptor open(const std::filesystem::path& path, int flags);
-  static Descriptor in_memory();
+// Both are closed on exec, and never take the number of a standard stream. They throw Error.
+Descriptor open_descriptor(const std::filesystem::path& path, int flags);
+Descriptor file_in_memory();
 
-  // Takes -1 for none.
-  explicit Descriptor(int number) : number_(number) {}
-  Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
-  Descriptor& operator=(Descriptor&&) = delete;
-  ~Descriptor();
-
-  [[nodiscard]] int number() const { return number_; }
-  // From its start.
-  [[nodiscard]] std::string content() const;
-
- private:
-  int number_;
-};
+// From its start.
+std::string content_of(const Descriptor& file);
 
 using Environment = std::map<std::string, std::string>;
 

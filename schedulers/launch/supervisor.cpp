@@ -72,9 +72,9 @@ class Supervisor {
       : folder_(launch.folder),
         token_(folder_.renew()),
         handle_(folder_.hold()),
-        exit_(Descriptor::open(folder_.exit, O_WRONLY | O_CREAT)),
-        out_(Descriptor::open(folder_.stdout_log, O_WRONLY | O_APPEND)),
-        err_(Descriptor::open(folder_.stderr_log, O_WRONLY | O_APPEND)),
+        exit_(open_descriptor(folder_.exit, O_WRONLY | O_CREAT)),
+        out_(open_descriptor(folder_.stdout_log, O_WRONLY | O_APPEND)),
+        err_(open_descriptor(folder_.stderr_log, O_WRONLY | O_APPEND)),
         script_({"bash", launch.script}, environment_for(launch, token_), launch.directory, out_, err_),
         limit_(launch.time_limit) {}
 

@@ -235,12 +235,12 @@ TEST(Sampler, AFullReceiverIsNoBackedUpPath) {
   sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
   auto* const name = reinterpret_cast<sockaddr*>(&address);
   socklen_t size = sizeof address;
-  const OwnedDescriptor listener(::socket(AF_INET, SOCK_STREAM, 0));
-  const OwnedDescriptor sender(::socket(AF_INET, SOCK_STREAM, 0));
+  const Descriptor listener(::socket(AF_INET, SOCK_STREAM, 0));
+  const Descriptor sender(::socket(AF_INET, SOCK_STREAM, 0));
   ASSERT_TRUE(::bind(listener.number(), name, size) == 0 && ::listen(listener.number(), 1) == 0 &&
               ::getsockname(listener.number(), name, &size) == 0 &&
               ::connect(sender.number(), name, size) == 0);
-  const OwnedDescriptor receiver(::accept(listener.number(), nullptr, nullptr));
+  const Descriptor receiver(::accept(listener.number(), nullptr, nullptr));
   const std::string bytes(1 << 16, 'x');
   while (::send(sender.number(), bytes.data(), bytes.size(), MSG_DONTWAIT) > 0) {
   }
