@@ -50,7 +50,7 @@ int main(int argc, char** argv) {
   const uint64_t first_seed = argc > 1 ? std::strtoull(argv[1], nullptr, 10) : 0;
   std::puts(
       "| Noise of a call | Default over optimum | Choice over optimum: median, 95th percentile, worst | "
-      "Within 3% | "
-      "Behind the default | Space tried: median, most | Calls spent |\n|---|---|---|---|---|---|---|");
+      "Within 3% | Behind the default | Space tried: median, most | Calls spent |\n"
+      "|---|---|---|---|---|---|---|");
   for (const double noise : {0.02, 0.05, 0.1}) lockstep::probes::tuner::print_row(noise, first_seed, 200);
 }

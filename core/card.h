@@ -21,8 +21,6 @@ struct Card {
   std::vector<CardField> fields;
 
   [[nodiscard]] std::optional<std::string> text(std::string_view key) const;
-  // The fields below a mapping or list, with `key` and its dot removed from their keys.
-  [[nodiscard]] std::vector<CardField> below(std::string_view key) const;
 
   void serialize(auto& archive) { archive(fields); }
 };

@@ -53,7 +53,7 @@ constexpr StoredFormat kCallLog{"call-log", 1, "LOCKSTEP CALLS"};
 constexpr StoredFormat kKey{"key", 1, "lockstep-key-"};
 constexpr StoredFormat kSealed{"sealed", 1, "lockstep-sealed-"};
 
-// Raised when the same input would be published differently. Pseudonyms must stay as they are.
+// Raised when the policy keeps, drops or renames other things than before. Pseudonyms must stay as they are.
 constexpr StoredFormat kPublicPolicy{"public-policy", 1, "public-"};
 
 // All but that of shards, which is part of their cache key: see pipeline/shard_format.h.

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "core/algorithms.h"
+#include "core/json_text.h"
 #include "core/text.h"
 #include "dashboards/json.h"
 
@@ -102,7 +103,7 @@ Json difference_of(const Difference& difference) {
 }
 
 std::string render_difference_json(const Difference& difference) {
-  return difference_of(difference).dump(2) + '\n';
+  return json_document(difference_of(difference));
 }
 
 }  // namespace lockstep::dashboards

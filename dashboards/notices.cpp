@@ -6,6 +6,7 @@
 
 #include "core/algorithms.h"
 #include "core/dates.h"
+#include "core/json_text.h"
 #include "core/text.h"
 #include "dashboards/json.h"
 #include "dashboards/site.h"
@@ -51,7 +52,7 @@ std::vector<Notice> notices_of(const RunResult& run) {
                 {"verdict", name_of(run.verdict)},
                 {"page", page_of_run(run.name)}};
     notice.update(finding_of(run, finding));
-    return Notice{id, id_in(run.location), notice.dump()};
+    return Notice{id, id_in(run.location), json_line(notice)};
   });
 }
 

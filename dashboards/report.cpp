@@ -3,6 +3,7 @@
 #include "core/algorithms.h"
 #include "core/dates.h"
 #include "core/formats.h"
+#include "core/json_text.h"
 #include "dashboards/json.h"
 
 namespace lockstep::dashboards {
@@ -123,7 +124,7 @@ std::string render_report(const Results& results, const Work& work, std::span<co
                     {"runs", project(results.runs, entry_of)},
                     {"regressions", project(regressions, regression_of)},
                     {"artifacts", artifacts}};
-  return report.dump(2) + '\n';
+  return json_document(report);
 }
 
 }  // namespace lockstep::dashboards

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "core/hash.h"
+#include "core/json_text.h"
 #include "core/text.h"
 #include "dashboards/benchmark_data.h"
 #include "dashboards/pages.h"
@@ -36,10 +37,9 @@ std::string page(std::string_view view, std::string_view root, const Json& data)
   const std::string script = stands_alone
                                  ? fmt::format("<script>\n{}</script>", site_script())
                                  : fmt::format(R"(<script src="{}site.js?{:x}"></script>)", root, version);
-  return fmt::format(
-      fmt::runtime(site_page()), fmt::arg("view", view), fmt::arg("root", root), fmt::arg("style", style),
-      fmt::arg("script", script),
-      fmt::arg("data", safe_in_script(data.dump(-1, ' ', false, Json::error_handler_t::replace))));
+  return fmt::format(fmt::runtime(site_page()), fmt::arg("view", view), fmt::arg("root", root),
+                     fmt::arg("style", style), fmt::arg("script", script),
+                     fmt::arg("data", safe_in_script(json_line(data))));
 }
 
 }  // namespace
@@ -68,7 +68,7 @@ std::string_view data_in_page(std::string_view html) {
 
 void render_site(const Showing& showing, const SiteWriter& write) {
   const Json data = benchmark_data(showing);
-  write("benchmark_data.json", data.dump(2) + '\n');
+  write("benchmark_data.json", json_document(data));
   write("index.html", page("leaderboard", "", data));
   write("fleet.html", page("fleet", "", fleet_page(showing)));
   write("site.css", site_style());

@@ -4,6 +4,7 @@
 
 #include "core/algorithms.h"
 #include "core/dates.h"
+#include "core/json_text.h"
 #include "core/text.h"
 #include "dashboards/json.h"
 
@@ -48,7 +49,7 @@ std::string render_changes(const Work& work) {
                     {"from_version", or_null(change.from.version)},
                     {"to_version", or_null(change.to.version)},
                     {"reasons", change.reasons}};
-    lines += line.dump() + '\n';
+    lines += json_line(line) + '\n';
   }
   return lines;
 }
@@ -69,7 +70,7 @@ std::string render_stats(const Work& work, const Costs& costs) {
   const Json stats{{"phases", phases},
                    {"processes", project(costs.processes, process_of)},
                    {"redone", project(work.redone, run_of)}};
-  return stats.dump(2) + '\n';
+  return json_document(stats);
 }
 
 }  // namespace lockstep::dashboards

@@ -28,7 +28,7 @@ bool lies_in(const fs::path& path, const fs::path& folder) {
 }
 
 void fail_for_lack_of_traces(std::span<const fs::path> paths) {
-  throw Error(fmt::format(
+  throw NoTraces(fmt::format(
       "no traces in {}. Give a folder of PyTorch, XLA or Nsight Systems traces, Flight Recorder "
       "dumps or logs with NCCL's lines: plain, gzip or zstd. An archive has to be unpacked first.",
       fmt::join(project(paths, [](const fs::path& path) { return path.string(); }), ", ")));

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <span>
 
+#include "core/error.h"
 #include "pipeline/discover.h"
 #include "pipeline/upkeep/holdings.h"
 
@@ -11,6 +12,11 @@ namespace lockstep::pipeline {
 
 // Whether `path` is the `folder` or below it, once links are followed. Neither need exist.
 bool lies_in(const std::filesystem::path& path, const std::filesystem::path& folder);
+
+class NoTraces : public Error {
+ public:
+  using Error::Error;
+};
 
 [[noreturn]] void fail_for_lack_of_traces(std::span<const std::filesystem::path> paths);
 

@@ -78,8 +78,7 @@ void OutputFolder::refuse_foreign_files() const {
     if (fs::is_symlink(entry) && *fs::read_symlink(entry).begin() == target) return;
     throw Error(
         fmt::format("{} is in the way: it is not a link that Lockstep made. Move it, or choose another "
-                    "--out. (Copy an output "
-                    "folder with `cp -a` or `rsync -a`, which keep links.)",
+                    "--out. (Copy an output folder with `cp -a` or `rsync -a`, which keep links.)",
                     entry.string()));
   };
   for (const std::string_view name : kOutputs) refuse_unless_ours(name, kCurrent);

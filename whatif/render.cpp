@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/algorithms.h"
+#include "core/json_text.h"
 #include "core/text.h"
 #include "whatif/answer.h"
 
@@ -62,8 +63,6 @@ Json json_of(const Network& network) {
   });
   return json;
 }
-
-std::string dump(const Json& json) { return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n'; }
 
 std::string change_of(Nanos step, Nanos from) {
   return fmt::format("{:+.1f}%", 100 * ratio(step - from, from));
@@ -132,35 +131,35 @@ std::string render_json(const Answer& answer, const Study& study, std::string_vi
   size_t nodes = 0;
   for (const Graph& graph : study.graphs()) nodes += graph.size();
 
-  return dump(
-      {{"run", run},
-       {"measured_step_s", seconds(answer.measured)},
-       {"replayed_step_s", seconds(answer.replayed)},
-       {"predicted_step_s", seconds(predicted.step)},
-       {"replay_error", answer.error()},
-       {"speedup", ratio(answer.replayed, predicted.step)},
-       {"steps", study.graphs().size()},
-       {"graph_nodes", nodes},
-       {"changes", answer.changes},
-       {"assumptions", answer.assumptions},
-       {"warnings", answer.warnings},
-       {"network", json_of(study.network())},
-       {"critical_path",
-        {{"by_kind_s", by_kind},
-         {"by_rank", project(split_by(predicted, &Stretch::rank),
-                             [](const auto& rank) {
-                               return Json{{"rank", rank.first.value}, {"seconds", seconds(rank.second)}};
-                             })},
-         {"stretches", project(path.first(std::min(path.size(), kStretchesListed)),
-                               [](const Stretch& stretch) {
-                                 return Json{{"rank", stretch.rank.value},
-                                             {"kind", name_of(stretch.activity)},
-                                             {"seconds", seconds(stretch.length)}};
-                               })}}},
-       {"sweep", project(answer.sweep, [](const SweepRow& row) {
-          return Json{
-              {"knob", option_of(row.knob)}, {"factor", row.factor}, {"predicted_step_s", seconds(row.step)}};
-        })}});
+  return json_document(Json{
+      {"run", run},
+      {"measured_step_s", seconds(answer.measured)},
+      {"replayed_step_s", seconds(answer.replayed)},
+      {"predicted_step_s", seconds(predicted.step)},
+      {"replay_error", answer.error()},
+      {"speedup", ratio(answer.replayed, predicted.step)},
+      {"steps", study.graphs().size()},
+      {"graph_nodes", nodes},
+      {"changes", answer.changes},
+      {"assumptions", answer.assumptions},
+      {"warnings", answer.warnings},
+      {"network", json_of(study.network())},
+      {"critical_path",
+       {{"by_kind_s", by_kind},
+        {"by_rank", project(split_by(predicted, &Stretch::rank),
+                            [](const auto& rank) {
+                              return Json{{"rank", rank.first.value}, {"seconds", seconds(rank.second)}};
+                            })},
+        {"stretches", project(path.first(std::min(path.size(), kStretchesListed)),
+                              [](const Stretch& stretch) {
+                                return Json{{"rank", stretch.rank.value},
+                                            {"kind", name_of(stretch.activity)},
+                                            {"seconds", seconds(stretch.length)}};
+                              })}}},
+      {"sweep", project(answer.sweep, [](const SweepRow& row) {
+         return Json{
+             {"knob", option_of(row.knob)}, {"factor", row.factor}, {"predicted_step_s", seconds(row.step)}};
+       })}});
 }
 
 std::string render_text(const Network& network, const Validation& validation) {
@@ -190,7 +189,7 @@ std::string render_json(const Network& network, const Validation& validation) {
     json["errors"][key] =
         *errors ? Json{{"points", (*errors)->points}, {"median", (*errors)->median}, {"p90", (*errors)->p90}}
                 : Json();
-  return dump(json);
+  return json_document(json);
 }
 
 }  // namespace lockstep::whatif

@@ -11,8 +11,6 @@
 // What may be typed. Only this folder includes CLI11, which is slow to compile.
 namespace lockstep::cli {
 
-constexpr int kMaxThreads = 1024;
-
 using Words = std::vector<std::string>;
 // Parsing only chooses what to run, so that no command starts before the whole line has been checked.
 using Action = std::function<Exit()>;
@@ -43,8 +41,10 @@ inline void add_plain_command(CLI::App& app, Action& chosen, Exit (*run)(), cons
   });
 }
 
-inline void add_threads(CLI::App& command, int& threads) {
-  command.add_option("--threads", threads, "Threads (default: all cores)")
+inline void add_threads(CLI::App& command, int& threads,
+                        const std::string& help = "Threads (default: all cores)") {
+  constexpr int kMaxThreads = 1024;
+  command.add_option("--threads", threads, help)
       ->check(CLI::Range(1, kMaxThreads).description(""))
       ->type_name("N");
 }

@@ -254,9 +254,7 @@ void add_simulate(CLI::App& app, Action& chosen) {
   command.add_option("--truth", options.truth, "Append the faults to this JSON Lines file, outside DIR")
       ->type_name("FILE");
   command.add_flag("--plain", options.plain, "Do not gzip the traces");
-  command.add_option("--threads", options.threads, "Threads that write (default: one for each core)")
-      ->check(CLI::Range(1, kMaxThreads).description(""))
-      ->type_name("N");
+  add_threads(command, options.threads);
   add_simulated_job(command, options);
   add_simulated_recording(command, options);
 }

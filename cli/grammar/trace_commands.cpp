@@ -39,10 +39,7 @@ void add_classifier(CLI::App& command, std::string& file) {
 
 // Those of both `process` and `reprocess`.
 void add_job_options(CLI::App& command, ProcessOptions& options) {
-  command
-      .add_option("--threads", options.threads, "Threads in each process (default: its share of the cores)")
-      ->check(CLI::Range(1, kMaxThreads).description(""))
-      ->type_name("N");
+  add_threads(command, options.threads, "Threads in each process (default: its share of the cores)");
   command
       .add_option("--model", options.model,
                   "Judge ranks by this model from `lockstep train`, not by the rules")

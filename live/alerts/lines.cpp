@@ -3,15 +3,13 @@
 #include <fmt/core.h>
 
 #include "core/dates.h"
+#include "core/json_text.h"
 #include "dashboards/json.h"
 
 namespace lockstep::live {
 namespace {
 
 using dashboards::Json;
-
-// Names come from users' environments, in any encoding.
-std::string dump(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
 
 // "2026-03-02T02:04:11.250Z"
 std::string to_the_millisecond(Nanos instant) {
@@ -45,26 +43,26 @@ RankSet ranks_in(const Json& list) {
 
 }  // namespace
 
-std::string line_of(const Alert& alert) { return dump(json_of(alert)); }
+std::string line_of(const Alert& alert) { return json_line(json_of(alert)); }
 
 std::string withdrawal_line(const Alert& alert, Withdrawal reason, Nanos time) {
-  return dump({{"id", alert.id},
-               {"job", alert.job},
-               {"reason", name_of(reason)},
-               {"withdrawn_at", to_the_millisecond(time)}});
+  return json_line(Json{{"id", alert.id},
+                        {"job", alert.job},
+                        {"reason", name_of(reason)},
+                        {"withdrawn_at", to_the_millisecond(time)}});
 }
 
 std::string firing_notice(const Alert& alert) {
   Json json = json_of(alert);
   json["state"] = "firing";
-  return dump(json);
+  return json_line(json);
 }
 
 std::string withdrawal_notice(const Alert& alert, Withdrawal reason, Nanos time) {
   Json json = json_of(alert);
   json.update(
       {{"state", "withdrawn"}, {"reason", name_of(reason)}, {"withdrawn_at", to_the_millisecond(time)}});
-  return dump(json);
+  return json_line(json);
 }
 
 std::optional<Alert> alert_in(std::string_view line) try {

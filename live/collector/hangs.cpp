@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/algorithms.h"
+#include "core/json_text.h"
 #include "core/text.h"
 #include "live/collector/habits.h"
 #include "live/collector/last_ranks.h"
@@ -114,11 +115,10 @@ class Inquiry {
                                   diagnose::describe_ranks(culprits, job_.roster()), deed,
                                   counted(std::ssize(waits_), "rank"), format_duration(length), place);
     const RankSet waiting(project(waits_, [](const Wait& wait) { return wait.rank->identity.rank; }));
-    finding.evidence =
+    finding.evidence = json_line(
         nlohmann::ordered_json{{"shown_by", "overdue"},
                                {"origins", {{{"call", place}, {"waiting_for", culprits.to_string()}}}},
-                               {"waiting_ranks", waiting.to_string()}}
-            .dump();
+                               {"waiting_ranks", waiting.to_string()}});
     return finding;
   }
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+#include "core/json_text.h"
 #include "core/text.h"
 #include "stages/diagnose/wording.h"
 
@@ -36,9 +37,8 @@ std::optional<Finding> find_last_ranks(const Job& job, const CollectorSettings& 
                                             : "makes no more calls, and does not leave the job",
                                 counted(std::ssize(waiting), "rank"), format_duration(shortest));
   finding.next_step = "Take the rank's stack, and look for what it does after its last call.";
-  finding.evidence = nlohmann::ordered_json{{"shown_by", "overdue"},
-                                            {"waiting_ranks", RankSet(std::move(waiting)).to_string()}}
-                         .dump();
+  finding.evidence = json_line(nlohmann::ordered_json{
+      {"shown_by", "overdue"}, {"waiting_ranks", RankSet(std::move(waiting)).to_string()}});
   job.vitals().explain(finding, settings.hang_after);
   return finding;
 }

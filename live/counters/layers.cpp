@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/algorithms.h"
+#include "core/json_text.h"
 #include "core/statistics.h"
 
 namespace lockstep::live {
@@ -253,7 +254,7 @@ void explain_with_counters(Finding& finding, const JobHistory& job, Nanos span) 
   Json& counters = evidence["counters"] = Json::array();
   for (const TraceRank rank : std::span(shown).first(std::min(shown.size(), kRanksShown)))
     counters.push_back(describe(rank, job.at(rank), span));
-  finding.evidence = evidence.dump();
+  finding.evidence = json_line(evidence);
 }
 
 }  // namespace lockstep::live

@@ -10,6 +10,7 @@
 #include <unordered_map>
 
 #include "core/algorithms.h"
+#include "core/json_text.h"
 #include "core/statistics.h"
 #include "live/counters/slow_links.h"
 
@@ -200,7 +201,7 @@ class Case {
             .confidence = rival_ ? 0.6 : 0.9,
             .excess_share = 1 - (speed_ / std::max(usual_speed_, kContrast * speed_)),
             .symptom = std::move(symptom),
-            .evidence = evidence.dump()};
+            .evidence = json_line(evidence)};
   }
 
  private:

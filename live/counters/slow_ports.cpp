@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "core/algorithms.h"
+#include "core/json_text.h"
 #include "core/statistics.h"
 #include "live/counters/slow_links.h"
 
@@ -70,15 +71,14 @@ std::optional<SlowLink> judge(const PortLoad& load, const Figures& usual) {
   } else {
     return std::nullopt;
   }
-  link.evidence = nlohmann::json{{"port", port.name},
-                                 {"bytes_per_s", whole(load.byte_rate)},
-                                 {"rate_mbps", port.rate_mbps},
-                                 {"usual_rate_mbps", usual.rate_mbps},
-                                 {"errors_per_s", rounded(load.error_rate)},
-                                 {"usual_errors_per_s", rounded(usual.error_rate)},
-                                 {"transmit_waits_per_s", whole(load.wait_rate)},
-                                 {"usual_transmit_waits_per_s", whole(usual.wait_rate)}}
-                      .dump();
+  link.evidence = json_line(nlohmann::json{{"port", port.name},
+                                           {"bytes_per_s", whole(load.byte_rate)},
+                                           {"rate_mbps", port.rate_mbps},
+                                           {"usual_rate_mbps", usual.rate_mbps},
+                                           {"errors_per_s", rounded(load.error_rate)},
+                                           {"usual_errors_per_s", rounded(usual.error_rate)},
+                                           {"transmit_waits_per_s", whole(load.wait_rate)},
+                                           {"usual_transmit_waits_per_s", whole(usual.wait_rate)}});
   return link;
 }
 

@@ -4,6 +4,7 @@
 
 #include <thread>
 
+#include "core/file.h"
 #include "core/installation.h"
 #include "live/agent/agent.h"
 #include "live/collector/collector.h"
@@ -16,29 +17,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// A new private folder in shared memory, removed with its content.
-class Scratch {
- public:
-  Scratch() {
-    std::string pattern = "/dev/shm/lockstep-watch-XXXXXX";
-    if (mkdtemp(pattern.data()) == nullptr)
-      throw std::system_error(errno, std::generic_category(), "cannot make a folder in /dev/shm");
-    path_ = pattern;
-  }
-  Scratch(const Scratch&) = delete;
-  Scratch& operator=(const Scratch&) = delete;
-  ~Scratch() {
-    std::error_code ignored;
-    fs::remove_all(path_, ignored);
-  }
-
-  [[nodiscard]] const fs::path& path() const { return path_; }
-
- private:
-  fs::path path_;
-};
-
-fs::path nameable(const fs::path& libraries, const Scratch& scratch) {
+fs::path nameable(const fs::path& libraries, const TemporaryDirectory& scratch) {
   if (fits_in_search_path(libraries)) return libraries;
   fs::create_directory_symlink(libraries, scratch.path() / "lib");
   return scratch.path() / "lib";
@@ -48,7 +27,7 @@ fs::path nameable(const fs::path& libraries, const Scratch& scratch) {
 
 int watch(const WatchSettings& settings) {
   Supervisor supervisor;
-  const Scratch rings;
+  const TemporaryDirectory rings("/dev/shm/lockstep-watch-");
   const Command command{
       .words = settings.command,
       .environment = probed_environment(

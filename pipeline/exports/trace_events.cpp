@@ -6,6 +6,7 @@
 
 #include "core/error.h"
 #include "core/hash.h"
+#include "core/json_text.h"
 
 namespace lockstep::pipeline {
 namespace {
@@ -31,9 +32,7 @@ fs::path draft_for(const fs::path& path) {
 
 }  // namespace
 
-std::string json_string(std::string_view text) {
-  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
-}
+std::string json_string(std::string_view text) { return json_line(nlohmann::json(text)); }
 
 TraceEventFile::TraceEventFile(fs::path path, std::string_view block)
     : path_(std::move(path)),

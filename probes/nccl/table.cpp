@@ -12,9 +12,6 @@ namespace {
 
 using nlohmann::json;
 
-// The newest tuning.json that this plugin understands.
-constexpr int kNewestFormat = 1;
-
 json read_json(const std::string& path) {
   const auto close = [](FILE* file) { std::fclose(file); };
   const std::unique_ptr<FILE, decltype(close)> file(std::fopen(path.c_str(), "re"), close);
@@ -48,7 +45,7 @@ tuner::Setting setting_of(const json& choice, const tuner::Space& space) {
 tuner::Setting setting_in_table(const std::string& path, const tuner::CallClass& calls,
                                 const tuner::Space& space) try {
   const json table = read_json(path);
-  if (table.value("format", 0) > kNewestFormat) throw std::runtime_error("a newer Lockstep wrote it");
+  if (table.value("format", 0) > tuner::kNewestTable) throw std::runtime_error("a newer Lockstep wrote it");
   for (const json& entry : table.at("classes")) {
     if (!is_about(entry, calls) || !entry.at("choice").is_object()) continue;
     if (const tuner::Setting setting = setting_of(entry.at("choice"), space); space.is_available(setting))

@@ -15,6 +15,8 @@ constexpr const char* kCallsVariable = "LOCKSTEP_TUNE_CALLS";
 constexpr const char* kLostSecondsVariable = "LOCKSTEP_TUNE_LOST_SECONDS";
 constexpr const char* kShareVariable = "LOCKSTEP_TUNE_SHARE";
 constexpr std::string_view kReportSuffix = ".class";
+// The newest format of tuning.json that the NCCL plugin understands.
+constexpr int kNewestTable = 1;
 
 // Sizes from one power of two up to the next are tuned together. Class 0 holds the empty calls.
 constexpr int size_class_of(int64_t bytes) {

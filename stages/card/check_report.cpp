@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+#include "core/json_text.h"
 #include "core/text.h"
 
 namespace lockstep::card {
@@ -34,7 +35,7 @@ std::string render_checks_as_json(std::string_view run, std::span<const Check> c
     report["checks"].push_back({{"name", name},
                                 {"outcome", name_of(judgement.outcome)},
                                 {"message", valid_utf8(judgement.message)}});
-  return report.dump(2) + '\n';
+  return json_document(report);
 }
 
 }  // namespace lockstep::card

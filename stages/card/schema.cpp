@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/card_keys.h"
+#include "core/json_text.h"
 #include "core/text.h"
 
 namespace lockstep::card {
@@ -62,7 +63,7 @@ std::string card_schema() {
     }
     *node = {{"description", info.help}, {"anyOf", definition_of(info)}};
   }
-  return schema.dump(2) + '\n';
+  return json_document(schema);
 }
 
 }  // namespace lockstep::card

@@ -7,6 +7,7 @@
 #include <map>
 
 #include "core/algorithms.h"
+#include "core/json_text.h"
 #include "stages/diagnose/onset.h"
 #include "stages/diagnose/peers.h"
 #include "stages/diagnose/wording.h"
@@ -158,7 +159,7 @@ Finding report(const Stage& stage, std::span<const Stage> stages, double usual_n
                                     survey.on_device() ? "devices' clocks, temperature and power limit"
                                                        : "cores for other load and throttling");
   }
-  finding.evidence = evidence.dump();
+  finding.evidence = json_line(evidence);
   return finding;
 }
 

@@ -9,6 +9,7 @@
 #include <set>
 
 #include "core/algorithms.h"
+#include "core/json_text.h"
 #include "core/text.h"
 #include "stages/diagnose/onset.h"
 #include "stages/diagnose/standings.h"
@@ -166,7 +167,7 @@ Finding report(const Fault& fault, const Survey& survey, const Roster& roster) {
     finding.summary = fmt::format("a slow link is at one of {}, which the timings cannot separate; {}",
                                   describe_ranks(fault.suspects, roster), finding.summary);
   }
-  finding.evidence = evidence.dump();
+  finding.evidence = json_line(evidence);
   return finding;
 }
 

@@ -8,6 +8,7 @@
 #include <tuple>
 
 #include "core/algorithms.h"
+#include "core/json_text.h"
 #include "stages/diagnose/onset.h"
 #include "stages/diagnose/wording.h"
 
@@ -160,7 +161,7 @@ Finding report(std::span<const Symptom> symptoms, const Survey& survey, const Ro
   finding.summary = fmt::format("{}{} {}{}; this cost {}", describe_ranks(finding.ranks, roster),
                                 finding.ranks.size() == 1 ? "" : ": the worst", finding.summary, when,
                                 describe_cost(finding.lost));
-  finding.evidence = evidence.dump();
+  finding.evidence = json_line(evidence);
   return finding;
 }
 

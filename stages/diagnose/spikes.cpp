@@ -6,6 +6,7 @@
 #include <map>
 
 #include "core/algorithms.h"
+#include "core/json_text.h"
 #include "stages/diagnose/peers.h"
 #include "stages/diagnose/wording.h"
 
@@ -145,7 +146,7 @@ Finding report(std::span<const Spike> spikes, const Group& group, const Survey& 
                              spikes.size() > 1 ? fmt::format(", and {} more stalled", spikes.size() - 1) : "",
                              describe_cost(lost)),
       .next_step = std::move(next_step),
-      .evidence = evidence.dump()};
+      .evidence = json_line(evidence)};
 }
 
 }  // namespace

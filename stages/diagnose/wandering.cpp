@@ -7,6 +7,7 @@
 #include <map>
 
 #include "core/algorithms.h"
+#include "core/json_text.h"
 #include "core/text.h"
 #include "stages/diagnose/wording.h"
 
@@ -59,11 +60,10 @@ Finding report(Finding finding, const Tally& found, std::string_view what) {
   finding.summary = fmt::format("in {} of {} steps some rank {} {}, and it is {} in turn; this cost {}",
                                 found.worst_ns.size(), found.steps, what, format_duration(found.typical()),
                                 counted(std::ssize(found.ranks), "rank"), describe_cost(found.lost));
-  finding.evidence = nlohmann::ordered_json{{"steps", found.steps},
-                                            {"steps_affected", found.worst_ns.size()},
-                                            {"ranks_affected", RankSet(found.ranks).to_string()},
-                                            {"delay_seconds_per_step", seconds(found.typical())}}
-                         .dump();
+  finding.evidence = json_line(nlohmann::ordered_json{{"steps", found.steps},
+                                                      {"steps_affected", found.worst_ns.size()},
+                                                      {"ranks_affected", RankSet(found.ranks).to_string()},
+                                                      {"delay_seconds_per_step", seconds(found.typical())}});
   return finding;
 }
 

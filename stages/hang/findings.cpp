@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/algorithms.h"
+#include "core/json_text.h"
 #include "core/text.h"
 #include "stages/diagnose/wording.h"
 #include "stages/hang/sentences.h"
@@ -74,10 +75,6 @@ Reading reading_of(OriginKind kind) {
           "Take that rank's dump again, or its Python stack (py-spy dump)."};
 }
 
-std::string dump(const Json& evidence) {
-  return evidence.dump(-1, ' ', false, Json::error_handler_t::replace);
-}
-
 class Writer {
  public:
   Writer(const Hang& hang, std::span<const Origin> origins)
@@ -146,7 +143,7 @@ class Writer {
     if (hang_.looks_ordinary)
       finding.summary +=
           " No wait is known to be longer than usual, so the job may only be between two calls.";
-    finding.evidence = dump(evidence_of(alike, RankSet(std::move(victims))));
+    finding.evidence = json_line(evidence_of(alike, RankSet(std::move(victims))));
     return finding;
   }
 
@@ -255,7 +252,7 @@ Finding describe_bare_timeout(Nanos waited) {
           .lost = waited,
           .summary = "a collective timed out, and no record shows which ranks it waited for.",
           .next_step = std::string(reading.next_step),
-          .evidence = dump({{"shown_by", name_of(Proof::kTimeout)}})};
+          .evidence = json_line(Json{{"shown_by", name_of(Proof::kTimeout)}})};
 }
 
 }  // namespace lockstep::hang

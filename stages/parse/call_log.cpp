@@ -7,6 +7,7 @@
 #include <fstream>
 
 #include "core/formats.h"
+#include "core/json_text.h"
 #include "core/text.h"
 #include "stages/parse/probed_trace.h"
 #include "stages/parse/shared_json.h"
@@ -57,9 +58,7 @@ std::string frame(Edge::Kind kind, std::string_view payload, uint64_t rows) {
   return std::string(bytes).append(payload).append(bytes);
 }
 
-std::string as_json(const auto& value) {
-  return nlohmann::json(value).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
-}
+std::string as_json(const auto& value) { return json_line(nlohmann::json(value)); }
 
 // Nothing unless a whole one is there.
 std::optional<Frame> frame_at_start_of(std::string_view bytes) {

@@ -8,6 +8,7 @@
 #include "core/error.h"
 #include "core/file.h"
 #include "core/formats.h"
+#include "core/json_text.h"
 #include "live/warn.h"
 #include "probes/mpi_tuner/algorithms.h"
 
@@ -160,7 +161,8 @@ std::vector<Finding> read_findings(const std::filesystem::path& folder) {
 std::string to_json(const std::vector<Finding>& findings, int status) {
   Json classes = Json::array();
   for (const Finding& finding : findings) classes.push_back(json_of(finding));
-  return Json{{"format", formats::kTuning.version}, {"status", status}, {"classes", classes}}.dump(2) + '\n';
+  static_assert(probes::tuner::kNewestTable == formats::kTuning.version, "the plugin has to read this too");
+  return json_document(Json{{"format", formats::kTuning.version}, {"status", status}, {"classes", classes}});
 }
 
 std::vector<std::string> to_table(std::vector<Finding> findings) {

@@ -7,13 +7,14 @@
 #include "anonymize/sha256.h"
 #include "core/error.h"
 #include "core/file.h"
+#include "core/json_text.h"
 
 namespace lockstep::search {
 
 namespace fs = std::filesystem;
 
 History::History(const fs::path& out, const Json& terms)
-    : path_(out / kHistoryFile), origin_(anonymize::sha256_of_text(line_of(terms))) {
+    : path_(out / kHistoryFile), origin_(anonymize::sha256_of_text(json_line(terms))) {
   std::ifstream file(path_, std::ios::binary);
   int number = 0;
   for (std::string line; std::getline(file, line) && !file.eof();) {
@@ -21,7 +22,7 @@ History::History(const fs::path& out, const Json& terms)
     const std::string where = fmt::format("{}, line {}", kHistoryFile, ++number);
     try {
       Json record = parse_record(line, where);
-      if (!is_sealed(record) || line_of(record) != line) {
+      if (!is_sealed(record) || json_line(record) != line) {
         faults_.push_back(where + " has been changed");
       } else if (record.at("previous") != head()) {
         faults_.push_back(where + (number == 1 ? " is not the first of a search with these terms"
@@ -53,7 +54,7 @@ void History::mend() const {
 const Json& History::append(Json record) {
   record["previous"] = head();
   record = sealed(std::move(record));
-  const std::string line = line_of(record) + '\n';
+  const std::string line = json_line(record) + '\n';
   if (!(std::ofstream(path_, std::ios::binary | std::ios::app) << line << std::flush))
     throw Error(
         fmt::format("cannot write to {}. Make room, and run the same command again.", path_.string()));

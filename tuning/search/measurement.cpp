@@ -7,11 +7,14 @@
 
 #include "core/algorithms.h"
 #include "core/card_values.h"
+#include "core/json_text.h"
+#include "core/run_metrics.h"
 #include "core/text.h"
 #include "core/threads.h"
 #include "core/workload.h"
 #include "dashboards/json.h"
 #include "pipeline/open_runs.h"
+#include "pipeline/refusals.h"
 #include "schedulers/stop.h"
 #include "stages/parse/card_reader.h"
 #include "storage/whole_file.h"
@@ -42,8 +45,8 @@ void require_whole(const RunResult& run, const Objective& objective) {
 }
 
 double built_in(const RunResult& run, std::string_view name) {
-  const auto metric = std::ranges::find(run.metrics, name, &MetricValue::name);
-  if (metric == run.metrics.end()) throw Error(fmt::format("the run has no {}", name));
+  const MetricValue* metric = metric_named(run, name);
+  if (metric == nullptr) throw Error(fmt::format("the run has no {}", name));
   const std::optional<double> value = metric->value;
   if (!value) throw Error(fmt::format("{} has no value: {}", name, metric->reason));
   // Every rank takes steps, though not every rank makes every kind of call.
@@ -127,11 +130,12 @@ RunResult open_only_run(const fs::path& folder) {
   std::vector<RunResult> runs;
   try {
     runs = pipeline::open_runs(folder, usable_cores());
+  } catch (const pipeline::NoTraces&) {
+    runs.clear();
   } catch (const Error& error) {
     schedulers::check_for_stop();
     // Any other failure, such as a full disk, says nothing of the trial.
-    if (!std::string_view(error.what()).starts_with("no traces"))
-      throw std::runtime_error(fmt::format("cannot measure {}: {}", folder.string(), error.what()));
+    throw std::runtime_error(fmt::format("cannot measure {}: {}", folder.string(), error.what()));
   }
   schedulers::check_for_stop();
   const auto has_traces = [](const RunResult& run) { return run.ranks_read > 0 || !run.problems.empty(); };
@@ -157,7 +161,7 @@ Measurement measure(const fs::path& folder, const Objective& objective) {
     measured.run = run.name;
     measured.work = work_of(run);
     measured.breakdown = breakdown_of(run);
-    measured.findings = line_of(dashboards::findings_of(run));
+    measured.findings = json_line(dashboards::findings_of(run));
   } catch (const Error& error) {
     schedulers::check_for_stop();
     return {.reason = valid_utf8(error.what())};

@@ -7,6 +7,7 @@
 
 #include "anonymize/sha256.h"
 #include "core/error.h"
+#include "core/json_text.h"
 #include "core/text.h"
 #include "stages/parse/limits.h"
 #include "storage/whole_file.h"
@@ -30,12 +31,6 @@ void add_files(const fs::path& folder, const std::string& prefix, std::set<fs::p
 
 }  // namespace
 
-std::string line_of(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
-
-std::string document_of(const Json& json) {
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
-}
-
 Json parse_record(std::string_view text, std::string_view where) {
   parse::check_nesting(text);
   Json record = Json::parse(text, nullptr, false);
@@ -49,12 +44,12 @@ Json read_record(const fs::path& path) {
 
 Json sealed(Json record) {
   record.erase("hash");
-  const std::string hash = anonymize::sha256_of_text(line_of(record));
+  const std::string hash = anonymize::sha256_of_text(json_line(record));
   record["hash"] = hash;
   return record;
 }
 
-bool is_sealed(const Json& record) { return line_of(sealed(record)) == line_of(record); }
+bool is_sealed(const Json& record) { return json_line(sealed(record)) == json_line(record); }
 
 std::map<std::string, fs::path> files_below(const fs::path& folder) {
   std::set<fs::path> visited;

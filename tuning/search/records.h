@@ -12,10 +12,6 @@ namespace lockstep::search {
 
 using Json = nlohmann::ordered_json;
 
-// On one line, or indented and with a final line break.
-std::string line_of(const Json& json);
-std::string document_of(const Json& json);
-
 // Throws Error unless it is one JSON object.
 Json parse_record(std::string_view text, std::string_view where);
 Json read_record(const std::filesystem::path& path);

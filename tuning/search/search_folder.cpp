@@ -7,6 +7,7 @@
 #include "core/dates.h"
 #include "core/formats.h"
 #include "core/hash.h"
+#include "core/json_text.h"
 #include "core/replace_file.h"
 #include "core/threads.h"
 #include "dashboards/search_page.h"
@@ -32,7 +33,7 @@ void refuse_newer_files(const fs::path& out) {
     }
   };
   attempt([&] {
-    formats::kSearch.refuse_newer(line_of(read_record(out / kStateFile)["format"]), out / kStateFile);
+    formats::kSearch.refuse_newer(json_line(read_record(out / kStateFile)["format"]), out / kStateFile);
   });
   attempt([&] { pipeline::read_holdings(out); });
 }
@@ -85,11 +86,11 @@ void require_same_search(const fs::path& out, const Json& state, const Json& ter
     if (state.at("terms").at(key) != terms.at(key)) refuse_change(out, what);
   }
   for (const auto& [key, earlier] : state.at("choices").items()) {
-    const std::vector<std::string> now = project(choices.at(key), line_of);
+    const std::vector<std::string> now = project(choices.at(key), json_line<Json>);
     for (const Json& choice : earlier) {
-      if (std::ranges::count(now, line_of(choice)) == 0)
+      if (std::ranges::count(now, json_line(choice)) == 0)
         refuse_change(
-            out, fmt::format("the space, where `{}` no longer has the choice {},", key, line_of(choice)));
+            out, fmt::format("the space, where `{}` no longer has the choice {},", key, json_line(choice)));
     }
   }
 }
@@ -163,13 +164,13 @@ void SearchFolder::save(const std::string& stopped_by) {
   state_["unfinished"] = unfinished_trials();
   state_["stopped_by"] = stopped_by.empty() ? Json() : Json(stopped_by);
   state_["head"] = history_.head();
-  replace_file(path_ / kStateFile, document_of(sealed(state_)));
+  replace_file(path_ / kStateFile, json_document(sealed(state_)));
 
   const Standings now = standings();
   if (now.ranking().empty()) {
     fs::remove(path_ / kBestFile);
   } else {
-    replace_file(path_ / kBestFile, document_of(now.best()));
+    replace_file(path_ / kBestFile, json_document(now.best()));
   }
   replace_file(path_ / kPageFile, dashboards::render_search_page(now.page(state_)));
 }

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "core/algorithms.h"
+#include "core/json_text.h"
 #include "core/text.h"
 #include "tuning/search/policy.h"
 
@@ -157,7 +158,7 @@ std::string describe_config(const Json& config) {
   std::vector<std::string> settings;
   for (const auto& [key, value] : config.items())
     settings.push_back(
-        fmt::format("{}={}", key, value.is_string() ? value.get<std::string>() : line_of(value)));
+        fmt::format("{}={}", key, value.is_string() ? value.get<std::string>() : json_line(value)));
   return fmt::to_string(fmt::join(settings, " "));
 }
 

@@ -6,6 +6,7 @@
 
 #include "core/algorithms.h"
 #include "core/dates.h"
+#include "core/json_text.h"
 #include "core/replace_file.h"
 #include "core/text.h"
 #include "dashboards/json.h"
@@ -97,7 +98,7 @@ Trial::Trial(const fs::path& out, int64_t number) : number_(number), folder_(out
 Trial Trial::create(const fs::path& out, int64_t number, const Json& config) {
   Trial trial(out, number);
   fs::create_directories(trial.folder_);
-  replace_file(trial.folder_ / kTrialFile, document_of({{"trial", number}, {"config", config}}));
+  replace_file(trial.folder_ / kTrialFile, json_document(Json{{"trial", number}, {"config", config}}));
   return trial;
 }
 
@@ -135,20 +136,20 @@ const Job& Trial::begin_job(LauncherKind launcher) {
     fs::remove_all(folder);
     fs::create_directories(folder);
   }
-  replace_file(job.folder / kStartFile, document_of({{"repeat", job.repeat},
-                                                     {"launcher", name_of(launcher)},
-                                                     {"started_at_ns", job.started_at.count()}}));
+  replace_file(job.folder / kStartFile, json_document(Json{{"repeat", job.repeat},
+                                                           {"launcher", name_of(launcher)},
+                                                           {"started_at_ns", job.started_at.count()}}));
   return jobs_.emplace_back(job);
 }
 
 void Trial::end_job(const JobEnd& end) {
   Job& job = jobs_.back();
-  replace_file(job.folder / kEndFile, document_of({{"ending", kEndings.at(end.ending.kind)},
-                                                   {"reason", end.ending.reason},
-                                                   {"ran_for_ns", end.ending.ran_for.count()},
-                                                   {"job_id", end.ending.job_id},
-                                                   {"ended_at_ns", end.ended_at.count()},
-                                                   {"devices", end.devices}}));
+  replace_file(job.folder / kEndFile, json_document(Json{{"ending", kEndings.at(end.ending.kind)},
+                                                         {"reason", end.ending.reason},
+                                                         {"ran_for_ns", end.ending.ran_for.count()},
+                                                         {"job_id", end.ending.job_id},
+                                                         {"ended_at_ns", end.ended_at.count()},
+                                                         {"devices", end.devices}}));
   job = read_job(job.folder);
 }
 
@@ -217,7 +218,7 @@ Observation observation_of(const Json& record, const Space& space) {
   seen.score = record.at("score").get<double>();
   if (record.at("noise").is_number()) seen.noise = record.at("noise").get<double>();
   if (record.at("breakdown").is_object()) seen.breakdown = breakdown_from(record.at("breakdown"));
-  seen.findings = line_of(record.at("findings"));
+  seen.findings = json_line(record.at("findings"));
   return seen;
 }
 

@@ -6,6 +6,7 @@
 
 #include "core/algorithms.h"
 #include "core/formats.h"
+#include "core/json_text.h"
 #include "core/text.h"
 #include "core/threads.h"
 #include "dashboards/site.h"
@@ -35,7 +36,7 @@ class Auditor {
   std::string run(const std::string& head) {
     check_chain(head);
     for (const Json& record : history_.records())
-      attempt(fmt::format("trial {}", line_of(record.at("trial"))), [&] { check_trial(record); });
+      attempt(fmt::format("trial {}", json_line(record.at("trial"))), [&] { check_trial(record); });
     attempt(kTrialsFolder, [&] { check_folders(); });
     attempt(kBestFile, [&] { check_best(); });
     attempt(kPageFile, [&] { check_page(); });
@@ -67,7 +68,7 @@ class Auditor {
   }
 
   void check_chain(const std::string& head) {
-    if (!is_sealed(state_) || document_of(state_) != storage::read_file_if_any(folder_ / kStateFile))
+    if (!is_sealed(state_) || json_document(state_) != storage::read_file_if_any(folder_ / kStateFile))
       fault("{} has been changed", kStateFile);
     append(faults_, history_.faults());
     if (!fs::exists(folder_ / kHistoryFile)) fault("{} is gone", kHistoryFile);
@@ -75,7 +76,7 @@ class Auditor {
     if (state_.at("head") != history_.head() || state_.at("trials") != history_.records().size()) {
       fault("{} has {} and ends in {}, but {} says {} and {}", kHistoryFile,
             counted(std::ssize(history_.records()), "trial"), history_.head(), kStateFile,
-            line_of(state_.at("trials")), line_of(state_.at("head")));
+            json_line(state_.at("trials")), json_line(state_.at("head")));
     }
     if (!head.empty() && lowercase(head) != history_.head())
       fault("the head is {}, not {}", history_.head(), head);
@@ -90,7 +91,7 @@ class Auditor {
     } else if (said.is_array() && is.is_array() && said.size() == is.size()) {
       for (size_t i = 0; i < is.size(); ++i) compare(said[i], is[i], fmt::format("{} {}", path, i + 1));
     } else if (!pipeline::is_same_value(said, is)) {
-      fault("{} is {:.100}, not {:.100}", path, line_of(is), line_of(said));
+      fault("{} is {:.100}, not {:.100}", path, json_line(is), json_line(said));
     }
   }
 
@@ -137,9 +138,9 @@ class Auditor {
     const Json due = Standings(history_, objective_).best();
     if (due.is_null()) {
       if (fs::exists(folder_ / kBestFile)) fault("there is a {}, though no trial has succeeded", kBestFile);
-    } else if (storage::read_file_if_any(folder_ / kBestFile) != document_of(due)) {
+    } else if (storage::read_file_if_any(folder_ / kBestFile) != json_document(due)) {
       fault("{} is not what the history gives: trial {}, with a score of {}", kBestFile,
-            line_of(due.at("trial")), line_of(due.at("score")));
+            json_line(due.at("trial")), json_line(due.at("score")));
     }
   }
 
@@ -154,7 +155,7 @@ class Auditor {
 
   void check_row(const RunResult& run, const std::string& trial, const std::string& repeat) {
     const auto record = std::ranges::find(history_.records(), trial,
-                                          [](const Json& one) { return line_of(one.at("trial")); });
+                                          [](const Json& one) { return json_line(one.at("trial")); });
     if (record == history_.records().end() || !record->at("score").is_number()) {
       fault("the leaderboard has {}, which is no success in the history", run.name);
       return;
@@ -212,7 +213,7 @@ bool is_search_folder(const fs::path& folder) {
 pipeline::Audit verify(const fs::path& folder, const std::string& head) {
   pipeline::Audit audit;
   try {
-    formats::kSearch.refuse_newer(line_of(read_record(folder / kStateFile)["format"]), folder / kStateFile);
+    formats::kSearch.refuse_newer(json_line(read_record(folder / kStateFile)["format"]), folder / kStateFile);
     audit.checked = Auditor(folder, audit.faults).run(head);
   } catch (const NewerFormat&) {
     throw;

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "core/algorithms.h"
+#include "core/json_text.h"
 
 namespace lockstep::whatif::chakra {
 
@@ -33,13 +34,11 @@ std::string render_census(const ExecutionTrace& trace) {
           std::ranges::count_if(*list, [&](uint64_t id) { return !std::ranges::binary_search(ids, id); });
     }
   }
-  return Json{{"metadata", metadata},
-              {"nodes", ids.size()},
-              {"types", types},
-              {"dependencies", dependencies},
-              {"dangling_dependencies", dangling}}
-             .dump(2) +
-         '\n';
+  return json_document(Json{{"metadata", metadata},
+                            {"nodes", ids.size()},
+                            {"types", types},
+                            {"dependencies", dependencies},
+                            {"dangling_dependencies", dangling}});
 }
 
 }  // namespace lockstep::whatif::chakra

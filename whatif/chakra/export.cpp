@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/algorithms.h"
+#include "core/json_text.h"
 #include "core/text.h"
 #include "whatif/chakra/messages.h"
 
@@ -176,8 +177,8 @@ void write_settings(const Study& study, const Graph& graph, int32_t world_size, 
                     {"collective-optimization", "localBWAware"},
                     {"local-mem-bw", 1'000'000},
                     {"boost-mode", 0}};
-  write("system.json", system.dump(2) + '\n');
-  write("remote_memory.json", Json{{"memory-type", "NO_MEMORY_EXPANSION"}}.dump(2) + '\n');
+  write("system.json", json_document(system));
+  write("remote_memory.json", json_document(Json{{"memory-type", "NO_MEMORY_EXPANSION"}}));
 }
 
 }  // namespace

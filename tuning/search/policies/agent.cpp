@@ -4,6 +4,7 @@
 
 #include "core/algorithms.h"
 #include "core/file.h"
+#include "core/json_text.h"
 #include "core/text.h"
 #include "dashboards/json.h"
 #include "tuning/search/policies/candidates.h"
@@ -93,8 +94,7 @@ class Agent final : public Policy {
     Json question = describe(situation);
     for (int attempt = 1;; ++attempt) {
       const fs::path log = new_log();
-      const std::string answer =
-          run_agent(settings_, log, question.dump(2, ' ', false, Json::error_handler_t::replace) + '\n');
+      const std::string answer = run_agent(settings_, log, json_document(question));
       try {
         return proposal_in(answer, situation);
       } catch (const Error& objection) {
