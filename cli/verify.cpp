@@ -5,7 +5,6 @@
 #include "cli/commands.h"
 #include "core/text.h"
 #include "core/threads.h"
-#include "storage/output_folder.h"
 #include "tuning/search/verify.h"
 
 namespace lockstep::cli {
@@ -21,11 +20,8 @@ Exit run_verify(const VerifyOptions& options) {
   }
   for (const std::string& fault : std::span(audit.faults).first(std::min(audit.faults.size(), kFaultsShown)))
     fmt::print("{}\n", printable(fault));
-  const bool can_be_redone = !is_search && storage::OutputFolder::is_one(options.folder);
-  throw Error(fmt::format(
-      "{} is not as it was written: {}. Fetch it again, or ask whoever made it.{}", options.folder,
-      counted(std::ssize(audit.faults), "fault"),
-      can_be_redone ? " If an earlier release wrote it, run `lockstep reprocess` on it first." : ""));
+  throw Error(fmt::format("{} is not as it was written: {}. {}", options.folder,
+                          counted(std::ssize(audit.faults), "fault"), audit.remedy));
 }
 
 }  // namespace lockstep::cli

@@ -27,6 +27,7 @@ std::string write_audit_manifest(const std::filesystem::path& folder, std::span<
 struct Audit {
   std::vector<std::string> faults;  // empty if everything holds
   std::string checked;              // what was checked, as a sentence
+  std::string remedy = "Fetch it again, or ask whoever made it.";
 };
 
 Audit audit_shared_runs(const std::filesystem::path& folder, int threads);
