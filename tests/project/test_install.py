@@ -155,6 +155,11 @@ def test_the_monitor_script_finds_its_program(installed, tmp_path, monkeypatch, 
     assert (tmp_path / "noted").exists() == bool(chosen)
 
 
+def test_the_monitor_script_names_a_program_that_is_missing(installed, tmp_path):
+    result = run(paths_of(installed)["monitor"], tmp_path, env={"LOCKSTEP": "./absent"}, cwd=tmp_path, status=1)
+    assert f"cannot run {tmp_path}/absent" in result.stderr
+
+
 def test_no_library_is_sought_in_the_working_directory_or_the_checkout():
     for file in (PROGRAM, *LIBRARIES.glob("*.so")):
         for folders in re.findall(r"Library r(?:un)?path: \[(.*)\]", succeed("readelf", "--dynamic", file)):
