@@ -99,7 +99,7 @@ Audit audit_results(const fs::path& folder, int threads) {
   const PlannedRuns planned(folder, *policy, threads);
   const std::vector<RunResult>& runs = planned.held().runs;
   Audit audit{compare_outputs(folder, planned.held())};
-  audit.remedy += " If an earlier release wrote it, run `lockstep reprocess` on it first.";
+  audit.remedy += " If it is your own, `lockstep reprocess` writes it anew, as is due after an upgrade.";
   for (size_t i = 0; i < runs.size(); ++i) {
     try {
       add_faults(audit.faults, runs[i].name,

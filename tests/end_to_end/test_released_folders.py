@@ -25,7 +25,7 @@ def unpack(release, folder):
 
 def test_verify_says_how_to_bring_an_earlier_folder_up_to_date(tmp_path):
     folder = unpack("plans-v1", tmp_path).folder
-    assert "run `lockstep reprocess` on it first" in lockstep("verify", folder, status=1).stderr
+    assert "`lockstep reprocess` writes it anew" in lockstep("verify", folder, status=1).stderr
     lockstep("reprocess", folder, status=0)
     lockstep("verify", folder, status=0)
 
