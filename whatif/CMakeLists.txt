@@ -11,6 +11,6 @@ add_custom_command(
   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
   VERBATIM)
 target_sources(lockstep_whatif PRIVATE ${messages}.c)
-set_source_files_properties(${messages}.c PROPERTIES COMPILE_FLAGS -w)
+set_source_files_properties(${messages}.c PROPERTIES COMPILE_FLAGS -w SKIP_PRECOMPILE_HEADERS ON)
 set_source_files_properties(${messages}.c chakra/messages.cpp PROPERTIES
   COMPILE_OPTIONS "-isystem;${LOCKSTEP_GENERATED}")
