@@ -18,10 +18,10 @@ constexpr int kRestAfterRoutineWindow = 20;
 constexpr Nanos kLateReport = 2s;
 constexpr Nanos kLongestAbsence = 15min;
 
-Nanos timed(auto work) {
+Nanos timed(const CollectorSettings& settings, auto work) {
   const auto start = std::chrono::steady_clock::now();
   work();
-  return std::chrono::steady_clock::now() - start;
+  return settings.rests_after_looks ? std::chrono::steady_clock::now() - start : 0ns;
 }
 
 }  // namespace
@@ -54,7 +54,7 @@ void WatchedJob::look_for_hangs(Nanos now) {
   if (now < next_hang_look_) return;
   Hangs hangs;
   bool is_new = false;
-  const Nanos cost = timed([&] {
+  const Nanos cost = timed(settings_, [&] {
     // Twice in a row, since a job that was frozen whole seems to have waited until its ranks have run again.
     const int64_t waiting = count_long_waits(job_, settings_.hang_after);
     if (std::exchange(waiting_before_, waiting) == 0 || waiting == 0) return;
@@ -71,8 +71,8 @@ void WatchedJob::look_for_hangs(Nanos now) {
 
 void WatchedJob::look_for_slow_links(Nanos now) {
   if (now < next_link_look_ || docket_.has_hang()) return;
-  const Nanos cost =
-      timed([&] { docket_.take_slow_links(job_.vitals().find_slow_links(job_.roster(), now), now); });
+  const Nanos cost = timed(
+      settings_, [&] { docket_.take_slow_links(job_.vitals().find_slow_links(job_.roster(), now), now); });
   next_link_look_ = now + std::max(kBetweenLinkLooks, (1 + kRestAfterRoutineWindow) * cost);
 }
 
@@ -82,7 +82,7 @@ void WatchedJob::look_for_slowness(Nanos now) {
   if (now < next_routine_window_ && !(docket_.slow_ranks().empty() && may_have_slow_rank(job_))) return;
   calls_at_window_ = job_.calls();
   RunResult result;
-  const Nanos cost = timed([&] {
+  const Nanos cost = timed(settings_, [&] {
     Window window = cut_window(job_);
     lock.unlock();
     result = diagnose_window(std::move(window));

@@ -46,7 +46,10 @@ class ScriptedJob {
   void restart_collector();
 
   TemporaryDirectory folder;
-  CollectorSettings settings{.folder = folder.path(), .hang_after = kHangAfter, .grace = 10 * kHangAfter};
+  CollectorSettings settings{.folder = folder.path(),
+                             .hang_after = kHangAfter,
+                             .grace = 10 * kHangAfter,
+                             .rests_after_looks = false};
   AlertLog alerts;
   std::vector<Rank> ranks;
   Nanos now = 1'800'000'000s;
