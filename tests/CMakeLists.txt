@@ -12,6 +12,11 @@ gtest_discover_tests(unit_tests DISCOVERY_TIMEOUT 60 PROPERTIES ENVIRONMENT "RC_
 
 add_library(mock_nvml MODULE live/mock_nvml.cpp)
 target_link_libraries(mock_nvml PRIVATE lockstep_options)
+if(LOCKSTEP_SANITIZERS)
+  # Like the real library, it is called by its ABI, through types that its caller declares for itself.
+  set_source_files_properties(live/mock_nvml.cpp PROPERTIES
+    COMPILE_OPTIONS -fno-sanitize=function SKIP_PRECOMPILE_HEADERS ON)
+endif()
 add_dependencies(unit_tests mock_nvml)
 set_source_files_properties(live/sampler_test.cpp PROPERTIES COMPILE_DEFINITIONS "MOCK_NVML=\"$<TARGET_FILE:mock_nvml>\"")
 
