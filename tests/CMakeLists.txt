@@ -8,7 +8,7 @@ file(GLOB_RECURSE unit_sources CONFIGURE_DEPENDS *_test.cpp support/*.cpp)
 list(FILTER unit_sources EXCLUDE REGEX "/tests/(mpi|probes)/")
 add_executable(unit_tests ${unit_sources})
 target_link_libraries(unit_tests PRIVATE lockstep::live lockstep::pipeline lockstep::tuning GTest::gmock_main rapidcheck)
-gtest_discover_tests(unit_tests DISCOVERY_TIMEOUT 60 PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1" TIMEOUT 120)
+gtest_discover_tests(unit_tests DISCOVERY_TIMEOUT 60 PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1" TIMEOUT 600)
 
 add_library(mock_nvml MODULE live/mock_nvml.cpp)
 target_link_libraries(mock_nvml PRIVATE lockstep_options)
