@@ -37,8 +37,9 @@ uint64_t hash_of(const Word& first, const Word& second) {
   return (first.hash * 0x9e3779b97f4a7c15) + second.hash;
 }
 
-// Whether `part` stands in `text`, and not within a longer word.
-bool has_words(std::string_view text, std::string_view part) {
+// Whether `part` stands in `text`, and not within a longer word. The text may be all of the program's
+// constants, and with them the gaps that AddressSanitizer leaves.
+[[gnu::no_sanitize_address]] bool has_words(std::string_view text, std::string_view part) {
   for (size_t from = 0; from < text.size();) {
     const void* found = memmem(&text[from], text.size() - from, part.data(), part.size());
     if (found == nullptr) break;
